@@ -1,0 +1,3 @@
+from video_context.cli.main import main
+
+main(prog_name="video-context")

@@ -1,0 +1,1 @@
+"""Probing, decoding and encoding: the only code that touches PyAV or ffmpeg."""

@@ -1,0 +1,1 @@
+"""What is shown: changes, keyframes and their text."""

@@ -1,0 +1,1 @@
+"""Passages, queries, embeddings and ranking."""

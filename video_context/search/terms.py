@@ -1,0 +1,80 @@
+"""Words as the index and queries see them: folded, split and stemmed."""
+
+import threading
+import unicodedata
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+from video_context.text import UNSPACED
+
+# Korean has spaces, but its particles cling to the words, so it is matched by characters too.
+_BY_CHARACTER = UNSPACED + r"\p{Hangul}"
+_LETTER = rf"[\p{{L}}\p{{M}}\p{{N}}--[{_BY_CHARACTER}]]"
+_TOKEN = regex.compile(
+    rf"[{_BY_CHARACTER}]\p{{M}}*|{_LETTER}+(?:(?:'|(?<=\d)[.,](?=\d)){_LETTER}+)*(?:(?<=\p{{L}})(?:\+\+|#)(?!\w))?",
+    regex.V1,
+)
+_CHARACTER = regex.compile(f"[{_BY_CHARACTER}]")
+# Between the parts of getUser, HTTPServer, v2 and l'eau, but not of don't, whose first part is not a word.
+_SEAM = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})|'(?![tT]$)")
+_ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d]")
+_PLAIN = str.maketrans({"’": "'", "ʼ": "'", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ı": "i"})
+_PLAIN |= str.maketrans({"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"})
+_THOUSANDS = regex.compile(r",(?=\d{3}(?!\d))")
+
+FUZZY_LETTERS = 5  # in a shorter word, one wrong letter usually makes another word
+FORWARD, BACKWARD = "+", "#"  # prefixes of spelling terms; no word begins with them
+
+STOP_WORDS = frozenset(
+    """a about after all also am an and any are as at be because been before being but by can could d did didnt do
+    does doesnt doing dont for from had has have having he her here him his how i if in into is isnt it its just ll m
+    me my of on or our re s said say says she should so some such than that the their them then there these they this
+    those to uh um us ve was we were what when where whether which while who whom why will with would you your
+    """.split()  # noqa: SIM905
+)
+
+Token = tuple[str, ...]  # one word, as its folded parts
+
+_stemmer = Stemmer.Stemmer("english")
+_stemmer_lock = threading.Lock()
+
+
+def tokens(text: str) -> list[Token]:
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_PLAIN)
+    return [_parts(word) for word in _TOKEN.findall(text)]
+
+
+@lru_cache(1 << 16)
+def _parts(word: str) -> Token:
+    word = _THOUSANDS.sub("", word).replace(",", ".")
+    return tuple(part.replace("'", "").casefold() for part in _SEAM.split(word) if part)
+
+
+@lru_cache(1 << 16)
+def stem(word: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(word))
+
+
+def is_character(token: Token) -> bool:
+    return not token[0].isascii() and _CHARACTER.match(token[0]) is not None
+
+
+def pairs(sequence: list[Token]) -> list[str]:
+    """Neighbouring characters, which stand in for the words of an unspaced script."""
+    return [a[0] + b[0] for a, b in zip(sequence, sequence[1:], strict=False) if is_character(a) and is_character(b)]  # noqa: RUF007
+
+
+def index_terms(text: str, spellings: bool = False) -> str:
+    """What the full-text index holds for a passage. `spellings` lets a misread word be found from either end."""
+    sequence = tokens(text)
+    words = {"".join(token) for token in sequence} | {part for token in sequence for part in token}
+    terms = {stem(word) for word in words} | set(pairs(sequence))
+    if spellings:
+        for word in words:
+            if len(word) >= FUZZY_LETTERS - 1 and not word.isdigit():
+                terms |= {FORWARD + word, BACKWARD + word[::-1]}
+    return " ".join(sorted(terms))

@@ -1,0 +1,1 @@
+"""Where a video comes from, and what names it."""

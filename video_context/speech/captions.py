@@ -1,0 +1,129 @@
+"""From a caption file or track to segments: each word once, with its time and speaker."""
+
+import html
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+
+from video_context import limits, text
+from video_context.media import subtitles
+from video_context.records import Segment, Word
+from video_context.speech import formats
+from video_context.speech.formats import Cue
+from video_context.speech.segments import tidy
+
+_TIMESTAMP = re.compile(r"<((?:\d+:)?\d\d:\d\d\.\d{3})>")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]*)?(?:\s+([^<>]*))?>")
+_TAG = re.compile(r"<rt\b[^<>]*>[^<]*(?=</r)|<(?! \S)[^<>]*(?:>|\Z)|<(?=<)")
+_NAMED = re.compile(r"([^\W\d][\w .,'’()-]{0,40}): +(.+)")  # as Zoom and Meet write their speakers
+_TOUCHING_SECONDS = 0.05
+_LONGEST_WORD_SECONDS = 2
+
+
+def read_file(path: Path) -> tuple[list[Segment], str]:
+    """The segments, and the encoding that they were read in."""
+    from charset_normalizer import from_bytes
+
+    limits.check(f"The size of {path.name} in bytes", path.stat().st_size, limits.CAPTION_BYTES, "Split or remove it.")
+    decoded = from_bytes(path.read_bytes()).best()
+    if decoded is None:
+        raise ValueError("it is not text")
+    return segments(formats.cues(str(decoded))), decoded.encoding
+
+
+def read_track(path: Path, index: int) -> list[Segment]:
+    cues = []
+    for start, end, markup, payload in subtitles.events(path, index):
+        if markup == "ass":
+            fields = payload.split(",", 8)
+            payload = formats.ass_markup(fields[-1], fields[3] if len(fields) == 9 else "")
+        cues.append(Cue(start, end, formats.srt_markup(payload) if markup == "srt" else payload))
+    return segments(cues)
+
+
+def segments(cues: list[Cue]) -> list[Segment]:
+    cues = sorted((cue for cue in cues if _plain(cue.markup)), key=lambda cue: cue.start)
+    found: list[Segment] = []
+    for cue in _unrolled(cues):
+        for segment in _voices(cue):
+            if not any(_is_layer_of(earlier, segment) for earlier in found[-8:]):
+                found.append(segment)
+    return tidy(_with_named_speakers(found))
+
+
+def _plain(markup: str) -> str:
+    return text.join([text.clean(line) for line in html.unescape(_TAG.sub("", markup)).split("\n")])
+
+
+def _is_layer_of(earlier: Segment, later: Segment) -> bool:
+    """Styled subtitles draw one line several times over, for an outline or a shadow."""
+    same_time = abs(earlier.start - later.start) < _TOUCHING_SECONDS and abs(earlier.end - later.end) < _TOUCHING_SECONDS
+    return same_time and earlier.end > earlier.start and earlier[2:4] == later[2:4]
+
+
+def _unrolled(cues: list[Cue]) -> list[Cue]:
+    """Drop the lines that rolling captions repeat as they scroll. Other captions keep every repetition."""
+    if not cues:
+        return []
+    lines = [[line for line in cue.markup.split("\n") if _plain(line)] for cue in cues]
+    repeats = [0] + [
+        _repeated(before, after) if cue.start - earlier.end < _TOUCHING_SECONDS else 0
+        for (earlier, before), (cue, after) in pairwise(zip(cues, lines, strict=True))
+    ]
+    several = [count > 0 for count, cue_lines in zip(repeats, lines, strict=True) if len(cue_lines) > 1]
+    word_timed = any(_TIMESTAMP.search(cue.markup) for cue in cues)
+    if sum(several) < max(1 if word_timed else 2, len(several) / 2):
+        return cues
+    return [
+        cue._replace(markup="\n".join(cue_lines[count:]))
+        for cue, cue_lines, count in zip(cues, lines, repeats, strict=True)
+    ]
+
+
+def _repeated(before: list[str], after: list[str]) -> int:
+    """How many of a cue's first lines are the last lines of the cue before. Its own last line is new."""
+    for count in range(min(len(before), max(1, len(after) - 1), 4), 0, -1):
+        if all(
+            _plain(old) == _plain(new) and not _TIMESTAMP.search(new)
+            for old, new in zip(before[-count:], after, strict=False)
+        ):
+            return count
+    return 0
+
+
+def _voices(cue: Cue) -> Iterator[Segment]:
+    pieces = _VOICE.split(cue.markup)
+    for speaker, markup in zip([None, *pieces[1::2]], pieces[::2], strict=True):
+        if said := _plain(markup):
+            words = _timed_words(markup, cue)
+            end = words[-1].end if words else cue.end
+            name = text.clean(html.unescape(speaker or ""))[:100]
+            yield Segment(cue.start, end, said, name or None, words if "".join(w.text for w in words) == said else ())
+
+
+def _timed_words(markup: str, cue: Cue) -> tuple[Word, ...]:
+    pieces = _TIMESTAMP.split(markup)
+    if len(pieces) == 1:
+        return ()
+    starts = [cue.start, *(min(max(formats.seconds(t), cue.start), max(cue.start, cue.end)) for t in pieces[1::2])]
+    timed, spaced = [], False
+    for start, piece in zip(starts, pieces[::2], strict=True):
+        raw = html.unescape(_TAG.sub("", piece))
+        if word := text.clean(raw):
+            timed.append((start, " " * bool(timed and (spaced or raw[0].isspace())) + word))
+        spaced = raw[-1:].isspace() or (spaced and not word)
+    ends = [start for start, _ in timed[1:]] + [cue.end]
+    return tuple(
+        Word(start, max(start, min(end, start + _LONGEST_WORD_SECONDS * text.word_count(word))), word)
+        for (start, word), end in zip(timed, ends, strict=False)
+    )
+
+
+def _with_named_speakers(found: list[Segment]) -> list[Segment]:
+    """Take `Name: words` as a speaker where nearly every cue has that form and names recur."""
+    matches = [None if s.speaker or s.words else _NAMED.fullmatch(s.text) for s in found]
+    names = [match[1] for match in matches if match]
+    if len(names) < 0.8 * len(found) or len(set(names)) >= len(names):
+        return found
+    return [s._replace(speaker=m[1], text=m[2]) if m else s for s, m in zip(found, matches, strict=True)]

@@ -1,0 +1,192 @@
+"""Connections and transactions. Several processes, each with several threads, share one file."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import apsw
+
+from video_context.errors import DISK_FULL, NOT_WRITABLE, VideoContextError, failing_as
+from video_context.store.schema import MIGRATIONS
+
+FILE_NAME = "index.sqlite"
+_BUSY_MILLISECONDS = 40_000  # inside the 50 s that a call may take
+
+
+class Database:
+    def __init__(self, root: Path) -> None:
+        self.root, self.path = root, root / FILE_NAME
+        self._local = threading.local()
+        self._connections: list[tuple[threading.Thread, apsw.Connection]] = []
+        self._opening = threading.Lock()
+
+    def query(self, sql: str, *values: Any) -> list[Any]:
+        with _coded(self.path):
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: Any) -> Any:
+        rows = self.query(sql, *values)
+        return rows[0][0] if rows else None
+
+    def many(self, sql: str, rows: Any) -> None:
+        with _coded(self.path):
+            self._connection.executemany(sql, rows)
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        connection = self._connection
+        if connection.in_transaction:
+            yield
+            return
+        self.query(begin)
+        try:
+            yield
+            self.query("COMMIT")
+        finally:
+            if connection.in_transaction:
+                self.query("ROLLBACK")
+
+    def reading(self) -> Any:
+        """One consistent view, however long it is used."""
+        return self._transaction("BEGIN")
+
+    def writing(self) -> Any:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def unless_busy(self) -> Iterator[None]:
+        """For upkeep that must neither wait for a writer nor fail the call that does it."""
+        self._connection.set_busy_timeout(20)
+        try:
+            with suppress(VideoContextError):
+                yield
+        finally:
+            self._connection.set_busy_timeout(_BUSY_MILLISECONDS)
+
+    def setting(self, key: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE key = ?", key)
+
+    def remember(self, key: str, value: object) -> None:
+        if self.setting(key) != value:
+            self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def size(self) -> int:
+        return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+
+    def shrink(self) -> None:
+        """Give the space of deleted rows back to the disk."""
+        self.query("PRAGMA incremental_vacuum")
+        with self.unless_busy():
+            self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def close(self) -> None:
+        with self._opening:
+            for _, connection in self._connections:
+                connection.close()
+            self._connections, self._local = [], threading.local()
+
+    @property
+    def _connection(self) -> apsw.Connection:
+        if not hasattr(self._local, "connection"):
+            with self._opening, failing_as("CACHE_WRITE_FAILED", OSError), _coded(self.path):
+                self._connections = [entry for entry in self._connections if entry[0].is_alive()]
+                self._local.connection = self._open()
+                self._connections.append((threading.current_thread(), self._local.connection))
+        connection: apsw.Connection = self._local.connection
+        return connection
+
+    def _open(self) -> apsw.Connection:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        connection = _connect(self.path, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
+        if _version(connection, self.path) < len(MIGRATIONS):
+            _migrate(connection, self.path)
+        for name, value in (("foreign_keys", 1), ("synchronous", 1), ("journal_size_limit", 1 << 22)):
+            connection.pragma(name, value)
+        return connection
+
+
+def _connect(path: Path | str, flags: int) -> apsw.Connection:
+    connection = apsw.Connection(path.as_uri() if isinstance(path, Path) else path, flags | apsw.SQLITE_OPEN_URI)
+    connection.set_busy_timeout(_BUSY_MILLISECONDS)
+    connection.enable_load_extension(True)
+    connection.load_extension(_vector_extension())
+    connection.enable_load_extension(False)
+    return connection
+
+
+def _vector_extension() -> str:
+    from importlib.util import find_spec
+
+    spec = find_spec("sqlite_vec")  # Importing the package would import numpy.
+    assert spec and spec.origin
+    return str(Path(spec.origin).with_name("vec0"))
+
+
+def _version(connection: apsw.Connection, path: Path) -> int:
+    version = int(connection.pragma("user_version"))
+    if version > len(MIGRATIONS):
+        raise VideoContextError(
+            "CACHE_WRITE_FAILED",
+            f"{path} was written by a newer video-context (format {version}) and is left as it is. "
+            "Upgrade video-context, or point VCM_CACHE_DIR elsewhere.",
+        )
+    return version
+
+
+def _migrate(connection: apsw.Connection, path: Path) -> None:
+    from filelock import FileLock
+
+    with FileLock(path.with_suffix(".lock")):  # SQLite's own waiting does not cover the switch to WAL.
+        connection.pragma("auto_vacuum", "incremental")
+        connection.pragma("journal_mode", "wal")
+        for version in range(_version(connection, path), len(MIGRATIONS)):
+            connection.execute(f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT")
+
+
+@contextmanager
+def _coded(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except apsw.FullError as error:
+        raise VideoContextError("INSUFFICIENT_DISK", DISK_FULL) from error
+    except (apsw.CorruptError, apsw.NotADBError) as error:
+        detail = f"{path} is damaged ({error}). Remove the folder that holds it, and ingest the videos again."
+        raise VideoContextError("CACHE_WRITE_FAILED", detail) from error
+    except apsw.BusyError as error:
+        raise VideoContextError("CACHE_WRITE_FAILED", f"Another program keeps {path} busy. Close it.") from error
+    except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError) as error:
+        detail = f"{path} cannot be written ({error}). Check that the disk has room. {NOT_WRITABLE}"
+        raise VideoContextError("CACHE_WRITE_FAILED", detail) from error
+
+
+def extensions() -> str:
+    connection = _connect(":memory:", apsw.SQLITE_OPEN_READWRITE)
+    connection.execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
+    return f"SQLite {apsw.sqlite_lib_version()}, FTS5, sqlite-vec {connection.execute('SELECT vec_version()').get}"
+
+
+class Inspection(Database):
+    """A view of an existing database that changes nothing on disk."""
+
+    def _open(self) -> apsw.Connection:
+        # With no log beside it the file is whole, and opening it as immutable creates none.
+        quiet = not self.path.with_name(f"{FILE_NAME}-wal").exists()
+        connection = _connect(self.path.as_uri() + "?immutable=1" * quiet, apsw.SQLITE_OPEN_READONLY)
+        _version(connection, self.path)
+        return connection
+
+    def verify(self, seconds: float) -> bool:
+        """Raises if the file is damaged. False if it is too large to check in the time given."""
+        timer = threading.Timer(seconds, self._connection.interrupt)
+        timer.start()
+        try:
+            with _coded(self.path):
+                if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+                    raise apsw.CorruptError(" ".join(verdict.split()))
+        except apsw.InterruptError:
+            return False
+        finally:
+            timer.cancel()
+        return True

@@ -1,0 +1,162 @@
+"""The job queue and batches. A subject has one job, its latest."""
+
+import json
+import time
+from typing import Any, Literal, NamedTuple
+
+from video_context.errors import Code, VideoContextError
+from video_context.store.database import Database
+
+_ACTIVE = "state IN ('queued', 'running')"
+
+
+class Job(NamedTuple):
+    id: int
+    subject: str
+    request: str
+    state: Literal["queued", "running", "done", "error"]
+    batched: bool
+    slot: int | None
+    stage: str
+    progress: float
+    error_code: Code | None
+    error_detail: str | None
+    queued_at: float
+    ended_at: float | None
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+class Item(NamedTuple):
+    """One source of a batch, with the state of its job."""
+
+    source: str
+    subject: str | None
+    skipped: bool
+    state: str
+    stage: str
+    progress: float
+    error_code: Code | None
+    error_detail: str | None
+
+
+def _select(db: Database, clause: str, *values: Any) -> list[Job]:
+    return [Job(*row) for row in db.query(f"SELECT {', '.join(Job._fields)} FROM jobs {clause}", *values)]
+
+
+def of(db: Database, subject: str) -> Job | None:
+    return next(iter(_select(db, "WHERE subject = ?", subject)), None)
+
+
+def running(db: Database) -> list[Job]:
+    return _select(db, "WHERE state = 'running'")
+
+
+def active(db: Database) -> dict[str, int]:
+    return dict(db.query(f"SELECT subject, id FROM jobs WHERE {_ACTIVE}"))
+
+
+def queued_count(db: Database) -> int:
+    return int(db.value("SELECT count(*) FROM jobs WHERE state = 'queued'"))
+
+
+def failed(db: Database) -> list[Job]:
+    return _select(db, "WHERE error_code IS NOT NULL ORDER BY ended_at DESC")
+
+
+def ended_since(db: Database, moment: float) -> set[str]:
+    return {subject for (subject,) in db.query("SELECT subject FROM jobs WHERE ended_at >= ?", moment)}
+
+
+def enqueue(db: Database, subject: str, request: str, batched: bool) -> int:
+    sql = "INSERT OR REPLACE INTO jobs(subject, request, batched, queued_at) VALUES (?, ?, ?, ?) RETURNING id"
+    return int(db.value(sql, subject, request, batched, time.time()))
+
+
+def amend(db: Database, job: int, request: str) -> None:
+    db.query("UPDATE jobs SET request = ? WHERE id = ?", request, job)
+
+
+def rename(db: Database, job: int, subject: str) -> None:
+    db.query("UPDATE OR REPLACE jobs SET subject = ? WHERE id = ?", subject, job)
+
+
+def claim(db: Database, slot: int) -> Job | None:
+    """The next job. One that was asked for by itself goes before the rest of a batch."""
+    if not queued_count(db):
+        return None
+    with db.writing():
+        for job in _select(db, "WHERE state = 'queued' ORDER BY batched, id LIMIT 1"):
+            db.query("UPDATE jobs SET state = 'running', stage = 'starting', slot = ? WHERE id = ?", slot, job.id)
+            return job
+    return None
+
+
+def live(db: Database, job: int) -> Job | None:
+    """The job as it stands now, or None once it has been cancelled."""
+    return next(iter(_select(db, "WHERE id = ? AND state = 'running'", job)), None)
+
+
+def report(db: Database, job: int, stage: str, progress: float) -> None:
+    db.query("UPDATE jobs SET stage = ?, progress = ? WHERE id = ? AND state = 'running'", stage, progress, job)
+
+
+def finish(db: Database, job: int, state: Literal["done", "error"], error: VideoContextError | None) -> None:
+    db.query(
+        f"""UPDATE jobs SET state = ?1, stage = ?1, progress = iif(?1 = 'done', 1, progress),
+            error_code = ?2, error_detail = ?3, ended_at = ?4 WHERE id = ?5 AND {_ACTIVE}""",
+        state,
+        error and error.code,
+        error and error.detail,
+        time.time(),
+        job,
+    )
+
+
+def clear(db: Database, subject: str) -> None:
+    db.query("DELETE FROM jobs WHERE subject = ?", subject)
+
+
+def open_batch(db: Database, batch: str, collection: str) -> None:
+    db.query("DELETE FROM batches WHERE id = ?", batch)
+    db.query("INSERT INTO batches VALUES (?, ?)", batch, collection)
+
+
+def delete_batch(db: Database, batch: str) -> None:
+    db.query("DELETE FROM batches WHERE id = ?", batch)
+    clear(db, batch)
+
+
+def batch_collection(db: Database, batch: str) -> str | None:
+    name: str | None = db.value("SELECT collection FROM batches WHERE id = ?", batch)
+    return name
+
+
+def add_item(
+    db: Database, batch: str, source: str, subject: str | None, skipped: bool, error: VideoContextError | None
+) -> None:
+    sql = "INSERT OR REPLACE INTO batch_items VALUES (?, ?, ?, ?, ?, ?)"
+    db.query(sql, batch, source, subject, skipped, error and error.code, error and error.detail)
+
+
+def items(db: Database, batch: str) -> list[Item]:
+    """A playlist inside the batch counts as its videos."""
+    sql = """WITH RECURSIVE family(id) AS (
+            SELECT ? UNION SELECT b.id FROM family f JOIN batch_items i ON i.batch = f.id JOIN batches b ON b.id = i.subject
+        )
+        SELECT source, i.subject, skipped, coalesce(state, iif(i.error_code IS NULL, 'done', 'error')),
+            coalesce(stage, 'done'), coalesce(progress, 1),
+            coalesce(i.error_code, j.error_code), coalesce(i.error_detail, j.error_detail)
+        FROM batch_items i LEFT JOIN jobs j USING (subject)
+        WHERE batch IN family AND (i.subject IS NULL OR i.subject NOT IN family OR state != 'done')"""
+    return [Item(*row) for row in db.query(sql, batch)]
+
+
+def batches_of(db: Database, subjects: list[str]) -> list[str]:
+    """The batches that are, or hold, any of them."""
+    sql = """WITH RECURSIVE above(id) AS (
+            SELECT value FROM json_each(?) UNION SELECT batch FROM above JOIN batch_items ON subject = above.id
+        ) SELECT id FROM batches WHERE id IN above"""
+    return [batch for (batch,) in db.query(sql, json.dumps(subjects))]

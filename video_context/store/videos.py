@@ -1,0 +1,135 @@
+"""Videos, their names, collections and files."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from video_context.store import passages
+from video_context.store.database import Database
+from video_context.store.video import About, Origin, Stored, Video
+
+_COLUMNS = list(Video.__annotations__)
+_JSON = {"source", "about", "transcript", "screen", "notes"}
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM videos"
+_IN_COLLECTION = "key IN (SELECT video FROM collections WHERE name = ?1)"
+
+
+def _select(db: Database, clause: str, *values: Any) -> list[Video]:
+    return [
+        Video.model_validate({c: json.loads(v) if c in _JSON and v else v for c, v in zip(_COLUMNS, row, strict=True)})
+        for row in db.query(f"{_SELECT} {clause}", *values)
+    ]
+
+
+def find(db: Database, name: str) -> Video | None:
+    """By id or by any alias."""
+    found = _select(db, "WHERE id = ?1 OR key = (SELECT video FROM aliases WHERE name = ?1) ORDER BY id != ?1", name)
+    return found[0] if found else None
+
+
+def by_keys(db: Database, keys: Iterable[int]) -> dict[int, Video]:
+    found = _select(db, "WHERE key IN (SELECT value FROM json_each(?))", json.dumps(list(keys)))
+    return {video.key: video for video in found}
+
+
+def page(db: Database, collection: str | None, offset: int = 0, limit: int = -1) -> list[Video]:
+    """Newest first, an order that reading does not disturb."""
+    where = _IN_COLLECTION if collection else "?1 IS NULL"
+    return _select(db, f"WHERE {where} ORDER BY key DESC LIMIT ?2 OFFSET ?3", collection or None, limit, offset)
+
+
+def count(db: Database, collection: str | None = None) -> int:
+    return len(members(db, collection)) if collection else int(db.value("SELECT count(*) FROM videos"))
+
+
+def least_recently_used(db: Database) -> list[Video]:
+    return _select(db, "ORDER BY accessed_at")
+
+
+def not_embedded_with(db: Database, model: str) -> list[Video]:
+    return _select(db, "WHERE key IN (SELECT id >> 2 FROM shards WHERE model != ?)", model)
+
+
+def add(db: Database, video_id: str, source: Origin, about: About) -> Video:
+    sql = "INSERT INTO videos(id, source, about, accessed_at) VALUES (?, ?, ?, ?)"
+    db.query(sql, video_id, source.model_dump_json(), about.model_dump_json(), time.time())
+    return _select(db, "WHERE id = ?", video_id)[0]
+
+
+def update(db: Database, video: Video, **changes: Any) -> Video:
+    def encoded(value: Any) -> Any:
+        return value.model_dump_json() if isinstance(value, Stored) else json.dumps(value) if isinstance(value, dict) else value
+
+    assignments = ", ".join(f"{column} = ?" for column in changes)
+    db.query(f"UPDATE videos SET {assignments} WHERE key = ?", *map(encoded, changes.values()), video.key)
+    return video.model_copy(update=changes)
+
+
+def touch(db: Database, times: dict[int, float]) -> None:
+    with db.writing():
+        db.many("UPDATE videos SET accessed_at = max(accessed_at, ?2) WHERE key = ?1", times.items())
+
+
+def alias(db: Database, video: Video, *names: str) -> None:
+    db.many("INSERT OR REPLACE INTO aliases VALUES (?, ?)", [(name, video.key) for name in names])
+
+
+def collect(db: Database, video: Video, collection: str) -> None:
+    db.query("INSERT OR IGNORE INTO collections VALUES (?, ?)", collection, video.key)
+
+
+def members(db: Database, collection: str) -> list[int]:
+    return [key for (key,) in db.query("SELECT video FROM collections WHERE name = ?", collection)]
+
+
+def collections(db: Database) -> dict[str, int]:
+    return dict(db.query("SELECT name, count(*) FROM collections GROUP BY name"))
+
+
+def merge(db: Database, duplicate: Video, original: Video) -> None:
+    """Make every name of the duplicate lead to the original."""
+    for table in ("aliases", "collections"):
+        db.query(f"UPDATE OR IGNORE {table} SET video = ? WHERE video = ?", original.key, duplicate.key)
+    db.query("UPDATE batch_items SET subject = ? WHERE subject = ?", original.id, duplicate.id)
+    db.query("UPDATE videos SET pinned = max(pinned, ?) WHERE key = ?", duplicate.pinned, original.key)
+    forget(db, duplicate)
+    alias(db, original, duplicate.id)
+
+
+def forget(db: Database, video: Video) -> None:
+    """Remove the rows, inside the caller's transaction. The folder goes afterwards, or with the next sweep."""
+    passages.clear(db, video.key, "speech")
+    passages.clear(db, video.key, "screen")
+    db.query("DELETE FROM videos WHERE key = ?", video.key)
+
+
+def delete(db: Database, video: Video) -> None:
+    with db.writing():
+        if by_keys(db, [video.key]):
+            forget(db, video)
+            db.query("DELETE FROM jobs WHERE subject = ?", video.id)  # which cancels it
+    shutil.rmtree(folder(db, video.key), ignore_errors=True)
+
+
+def folder(db: Database, key: int) -> Path:
+    return db.root / "videos" / str(key)  # Named by number, so that no title or id can steer a path.
+
+
+def count_files(db: Database, key: int) -> None:
+    total = 0
+    for path in folder(db, key).glob("*"):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    db.query("UPDATE videos SET file_bytes = ? WHERE key = ?", total, key)
+
+
+def keys(db: Database) -> set[int]:
+    return {key for (key,) in db.query("SELECT key FROM videos INDEXED BY videos_by_use")}
+
+
+def used_bytes(db: Database) -> int:
+    return db.size() + int(db.value("SELECT total(file_bytes) FROM videos"))

@@ -1,0 +1,80 @@
+"""Small facts about text and languages that several features share."""
+
+import regex
+
+# Scripts that put no spaces between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+
+_CONTROL = regex.compile(r"[\p{Cc}\u2028\u2029]")
+_INVISIBLE = regex.compile(r"[\p{Cs}\u200b\ufeff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+_UNSPACED_EDGE = regex.compile(rf"[{UNSPACED}\u3000-\u303f\uff00-\uff65]")
+_SENTENCE_END = regex.compile(r"""(?<!\b(?:Mr|Mrs|Ms|Dr|Prof|St|vs|e\.g|i\.e))[.?!。？！؟।]["'”’)\]」]*$""")
+_SCRIPTS = {
+    "ja": r"[\p{Hiragana}\p{Katakana}]",
+    "zh": r"\p{Han}",
+    "ko": r"\p{Hangul}",
+    "th": r"\p{Thai}",
+    "vi": r"[\u1ea0-\u1ef9ơưđ]",
+    "und-Cyrl": r"\p{Cyrillic}",
+    "und-Arab": r"\p{Arabic}",
+    "und-Deva": r"\p{Devanagari}",
+    "he": r"\p{Hebrew}",
+    "el": r"\p{Greek}",
+    "ta": r"\p{Tamil}",
+    "te": r"\p{Telugu}",
+}
+_ENGLISH_MARKERS = regex.compile(r"\b(?:the|and|you|that|this|with|have|are|it|what|they|from|be|not|your)\b")
+
+
+def clean(text: str) -> str:
+    """One line, with nothing in it that could steer a terminal or fail to encode."""
+    return " ".join(_CONTROL.sub(" ", _INVISIBLE.sub("", text)).split())
+
+
+def join(parts: list[str]) -> str:
+    """Join with spaces, except inside Chinese, Japanese and the like, where a line break is no word break."""
+    pieces: list[str] = []
+    for part in filter(None, parts):
+        if pieces and not (_UNSPACED_EDGE.match(pieces[-1][-1]) and _UNSPACED_EDGE.match(part)):
+            pieces.append(" ")
+        pieces.append(part)
+    return "".join(pieces)
+
+
+def ends_sentence(text: str) -> bool:
+    return _SENTENCE_END.search(text[-12:]) is not None
+
+
+def word_count(text: str) -> int:
+    """Words, counting two characters of an unspaced script as one."""
+    return len(text.split()) + (0 if text.isascii() else len(_UNSPACED_EDGE.findall(text)) // 2)
+
+
+def is_latin(text: str) -> bool:
+    return text.isascii() or len(regex.findall(r"[\p{L}--\p{Latin}]", text, regex.V1)) < 0.1 * len(text)
+
+
+def guess_language(text: str) -> str | None:
+    """The language or script where the letters give it away, and English by its commonest words."""
+    sample = text[:20_000].lower()
+    for language, letters in _SCRIPTS.items():
+        if len(regex.findall(letters, sample)) > 0.08 * len(sample):
+            return language
+    words = len(sample.split())
+    if len(_ENGLISH_MARKERS.findall(sample)) > 0.04 * words:
+        return "en"
+    return "und-Latn" if words >= 150 else None
+
+
+def language_code(tag: str | None) -> str | None:
+    """The two-letter code for `en-US`, `ger` or `French`; None for anything else."""
+    if not tag or tag == "und":
+        return None
+    name = regex.split(r"[-_ ]", tag.strip())[0].lower()
+    if name in ("en", "eng"):  # Spares most ingests the loading of the tables.
+        return "en"
+    from iso639 import Lang, is_language
+
+    name = {"iw": "he", "in": "id", "jw": "jv", "chs": "zh", "cht": "zh", "yue": "zh"}.get(name, name)
+    name = name if len(name) <= 3 else name.title()
+    return (Lang(name).pt1 or None) if is_language(name) else None

@@ -1,0 +1,1 @@
+"""Models and outside programs: download, checks and diagnosis."""

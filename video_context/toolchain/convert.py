@@ -1,0 +1,89 @@
+"""One-time conversions of downloaded models, done in place and without torch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+
+def whisper_to_ctranslate2(folder: Path) -> None:
+    import numpy as np
+    from ctranslate2.specs import WhisperSpec
+    from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
+
+    weights = load_file(folder / "model.safetensors")
+    shape = json.loads((folder / "config.json").read_bytes())
+    generation = json.loads((folder / "generation_config.json").read_bytes())
+    spec = WhisperSpec(
+        *(shape[f"{side}_{size}"] for side in ("encoder", "decoder") for size in ("layers", "attention_heads"))
+    )
+
+    def tensor(name: str) -> Any:
+        return weights[f"model.{name}"].astype(np.float32)
+
+    def set_norm(target: Any, name: str) -> None:
+        target.gamma, target.beta = tensor(f"{name}.weight"), tensor(f"{name}.bias")
+
+    def set_linear(target: Any, *names: str) -> None:
+        matrices = [tensor(f"{name}.weight") for name in names]
+        target.weight = np.concatenate(matrices)
+        target.bias = np.concatenate([
+            np.zeros(len(matrix), np.float32) if name.endswith("k_proj") else tensor(f"{name}.bias")
+            for name, matrix in zip(names, matrices, strict=True)
+        ])  # fmt: skip
+
+    def set_attention(target: Any, name: str, groups: list[list[str]]) -> None:
+        for linear, group in zip(target.linear, groups, strict=True):
+            set_linear(linear, *(f"{name}.{part}_proj" for part in group))
+        set_norm(target.layer_norm, f"{name}_layer_norm")
+
+    for side, target in (("encoder", spec.encoder), ("decoder", spec.decoder)):
+        target.position_encodings.encodings = tensor(f"{side}.embed_positions.weight")
+        set_norm(target.layer_norm, f"{side}.layer_norm")
+        for index, layer in enumerate(target.layer):
+            name = f"{side}.layers.{index}"
+            set_attention(layer.self_attention, f"{name}.self_attn", [["q", "k", "v"], ["out"]])
+            if side == "decoder":
+                set_attention(layer.attention, f"{name}.encoder_attn", [["q"], ["k", "v"], ["out"]])
+            set_norm(layer.ffn.layer_norm, f"{name}.final_layer_norm")
+            set_linear(layer.ffn.linear_0, f"{name}.fc1")
+            set_linear(layer.ffn.linear_1, f"{name}.fc2")
+    set_linear(spec.encoder.conv1, "encoder.conv1")
+    set_linear(spec.encoder.conv2, "encoder.conv2")
+    spec.decoder.embeddings.weight = spec.decoder.projection.weight = tensor("decoder.embed_tokens.weight")
+    weights.clear()
+
+    ids = Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab(with_added_tokens=True)
+    tokens = sorted(ids, key=ids.get)
+    spec.register_vocabulary(tokens + [f"<|{0.02 * step:.2f}|>" for step in range(shape["vocab_size"] - len(tokens))])
+    spec.config.suppress_ids = generation["suppress_tokens"]
+    spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]
+    spec.config.lang_ids = sorted(generation["lang_to_id"].values())
+    spec.config.alignment_heads = generation["alignment_heads"]
+    spec.validate()
+    spec.optimize(quantization="int8")
+    for name in ("model.safetensors", "config.json", "generation_config.json"):
+        (folder / name).unlink()
+    spec.save(str(folder))
+
+
+def free_recognition_height(folder: Path) -> None:
+    """Let the recogniser take lines 32 pixels high, which halves its work, as well as its native 48."""
+    import onnx
+
+    path = next(folder.glob("*_rec_*.onnx"))
+    model = onnx.load(path)
+    model.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    del model.graph.value_info[:]
+    # The last pooling folds three rows of features into one. As a mean, it folds any number of them.
+    nodes = list(model.graph.node)
+    index, pool = next((i, node) for i, node in enumerate(nodes) if node.op_type == "AveragePool")
+    opset = next(entry.version for entry in model.opset_import if not entry.domain)
+    assert opset < 18, "ReduceMean takes its axes as an input from opset 18"
+    model.graph.node.insert(index, onnx.helper.make_node("ReduceMean", [pool.input[0]], ["one_row"], axes=[2]))
+    pool = model.graph.node[index + 1]
+    pool.input[0] = "one_row"
+    for attribute in pool.attribute:
+        if attribute.name in ("kernel_shape", "strides"):
+            attribute.ints[0] = 1
+    onnx.save(model, path)

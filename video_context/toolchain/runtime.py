@@ -1,0 +1,16 @@
+"""ONNX Runtime sessions."""
+
+from pathlib import Path
+from typing import Any
+
+
+def session(model: Path) -> Any:
+    """A single-threaded session. Callers run several inputs at once, which scales better than splitting one."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # Every input has its own size, so a plan would never be reused.
+    options.enable_cpu_mem_arena = False  # An arena would keep the memory of the largest input for good.
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
