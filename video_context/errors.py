@@ -30,6 +30,7 @@ Code = Literal[
     "VISUAL_FAILED",
     "EMBED_FAILED",
     "LIMIT_EXCEEDED",
+    "INTERNAL_ERROR",
 ]
 
 DISK_FULL = "The disk is full. Free some space, or lower VCM_MAX_CACHE_GB and run `video-context prune`."

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from pydantic import BaseModel, ConfigDict
+
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, from 0 to 1, origin top left
 Span = tuple[float, float]
 Kind = Literal["speech", "screen"]
@@ -57,6 +59,45 @@ class Passage(NamedTuple):
     end: float
     text: str
     speaker: str | None = None
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True, frozen=True)
+
+
+class About(Stored):
+    title: str
+    creator: str | None = None
+    published_at: str | None = None
+    link: str | None = None
+    duration: float | None = None
+    language: str | None = None
+    chapters: list[Chapter] = []
+    video_stream: int | None = None
+
+
+class Transcript(Stored):
+    source: Literal["captions", "whisper"] | None  # None: there is nothing to transcribe
+    detail: str
+    language: str | None = None
+    spoken_language: str | None = None
+    translation: bool = False
+    asked_language: str | None = None
+    captions_signature: str = ""  # of the files beside the video when it was made
+    captions_beside: str = ""  # where the video was then
+    resume_at: float | None = None  # where an unfinished Whisper run goes on
+    unchecked_gaps: bool = False
+    missed: list[Span] = []  # speech for which Whisper found no words
+    seconds_by_language: dict[str, int] = {}
+    segment_count: int = 0
+
+
+class Screen(Stored):
+    engine: str | None  # None: there is no picture
+    file: str | None = None  # of keyframes, in the video's folder
+    frame_count: int = 0
+    line_count: int = 0
+    language: str | None = None
 
 
 def merge_spans(spans: list[Span], gap: float = 0.0) -> list[Span]:

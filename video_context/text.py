@@ -41,6 +41,13 @@ def join(parts: list[str]) -> str:
     return "".join(pieces)
 
 
+def shortened(text: str, most_bytes: int) -> str:
+    if len(text.encode()) <= most_bytes:
+        return text
+    head = text.encode()[: most_bytes - 3].decode(errors="ignore")
+    return (head.rpartition(" ")[0] if " " in head[-20:] else head) + "…"
+
+
 def ends_sentence(text: str) -> bool:
     return _SENTENCE_END.search(text[-12:]) is not None
 

@@ -34,7 +34,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     except OSError as error:
         raise VideoContextError("FILE_NOT_FOUND", f"{shown(path)} cannot be read: {error.strerror}.") from error
-    with open(descriptor, "rb") as file:
+    with os.fdopen(descriptor, "rb") as file:
         lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
         try:
             container = av.open(

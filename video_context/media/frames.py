@@ -8,7 +8,7 @@ from typing import Any
 import av
 
 from video_context.media.container import Damage, decode, open_media, origin, packets, seek, unsupported
-from video_context.media.picture import Picture, geometry
+from video_context.media.picture import Image, Picture, geometry
 from video_context.settings import usable_cores
 
 SAMPLE_SECONDS = 0.48  # so that anything shown for a second is in two samples
@@ -58,6 +58,17 @@ def frame_at(path: Path, index: int, seconds: float) -> Picture:
     raise unsupported(path, f"no frame can be decoded at {seconds:.1f} s")
 
 
+def keyframe(path: Path, seconds: float) -> Image:
+    """One picture of a file that media.keyframes wrote, whose times are the video's own."""
+    with open_media(path) as container:
+        stream = container.streams.video[0]
+        container.seek(round(seconds * 1000), stream=stream)
+        for frame in container.decode(stream):
+            if frame.time + _ROUNDING_SECONDS >= seconds:
+                break
+        return frame.to_ndarray(format="bgr24")
+
+
 def _threaded(stream: Any) -> Any:
     stream.codec_context.thread_type = "AUTO"
     stream.codec_context.thread_count = min(usable_cores(), 16)
@@ -67,7 +78,8 @@ def _threaded(stream: Any) -> Any:
 def _pictures(
     stream: Any, zero: float, source: Iterable[Any], damage: Damage, from_start: bool = True
 ) -> Iterator[Picture]:
-    tick, shape, time = float(stream.time_base), None, None
+    tick, shape = float(stream.time_base), None
+    time: float | None = None
     for packet in chain(source, [None]):
         for frame in decode(stream, packet, damage):
             if frame.pts is not None:

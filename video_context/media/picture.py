@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import av
+import av.filter
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -34,7 +35,7 @@ class Picture:
 
     def gray(self) -> Image:
         frame = self._progressive()
-        plane = (frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0]
+        plane: Any = (frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0]
         rows = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)
         return self._upright(rows[:, : plane.width])
 
@@ -52,7 +53,8 @@ class Picture:
         graph.link_nodes(source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink")).configure()
         graph.vpush(frame)
         graph.vpush(None)
-        return graph.vpull()
+        filtered: av.VideoFrame = graph.vpull()
+        return filtered
 
     def _upright(self, image: Image) -> Image:
         if image.shape[1::-1] != self.size:
@@ -90,8 +92,8 @@ def _tone_map(frame: av.VideoFrame, transfer: str, ffmpeg: str) -> Image:
     return np.frombuffer(done.stdout, np.uint8).reshape(frame.height, frame.width, 3)
 
 
-def jpeg(image: Image, side: int = limits.IMAGE_SIDE_PIXELS) -> tuple[bytes, int, int]:
-    """The image within a client's limits, with its width and height."""
+def jpeg(image: Image, side: int = limits.IMAGE_SIDE_PIXELS) -> bytes:
+    """Within a client's limits."""
     scale = min(1.0, side / max(image.shape[:2]))
     while True:
         width, height = (max(1, round(length * scale)) for length in image.shape[1::-1])
@@ -99,5 +101,5 @@ def jpeg(image: Image, side: int = limits.IMAGE_SIDE_PIXELS) -> tuple[bytes, int
         for quality in (88, 70):
             data = cv2.imencode(".jpg", fitted, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
             if len(data) <= limits.IMAGE_BYTES:
-                return data, width, height
+                return data
         scale *= 0.75

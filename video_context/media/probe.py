@@ -32,6 +32,7 @@ class Media:
     path: Path
     declared_duration: float | None
     video: int | None
+    shorter_side: int
     audio: list[Track]
     subtitles: list[Track]
     bitmap_subtitles: bool
@@ -39,19 +40,23 @@ class Media:
     tags: dict[str, str]
 
     def audio_track(self, language: str | None) -> Track | None:
-        return min(self.audio, key=lambda t: (t.aside, not language or t.language != language, not t.default), default=None)
+        return min(
+            self.audio, key=lambda t: (t.aside, not language or t.language != language, not t.default), default=None
+        )
 
 
 def probe(path: Path) -> Media:
     """Read the header only, which is quick for a file of any size."""
     with open_media(path) as container:
-        decodable = [stream for stream in container.streams if stream.codec_context]
-        videos: list[Any] = [s for s in decodable if s.type == "video" and not s.disposition & Disposition.attached_pic]
+        decodable: list[Any] = [stream for stream in container.streams if stream.codec_context]
+        videos = [s for s in decodable if s.type == "video" and not s.disposition & Disposition.attached_pic]
         audio = [_track(s) for s in decodable if s.type == "audio"]
         if not videos and not audio:
             raise unsupported(path, "it has no video or audio track that can be decoded")
         video = max(videos, key=lambda s: (bool(s.disposition & Disposition.default), _pixels(s)), default=None)
-        limits.check("The pixel count of a frame", _pixels(video) if video else 0, limits.FRAME_PIXELS, "Scale it to 8K.")
+        limits.check(
+            "The pixel count of a frame", _pixels(video) if video else 0, limits.FRAME_PIXELS, "Scale it to 8K."
+        )
         duration = container.duration / av.time_base if container.duration else None
         check_duration(duration or 0)
         subtitles = [s for s in decodable if s.type == "subtitle"]
@@ -60,6 +65,7 @@ def probe(path: Path) -> Media:
             path,
             duration,
             video.index if video else None,
+            min(video.codec_context.width, video.codec_context.height) if video else 0,
             audio,
             readable,
             bool(subtitles) and not readable,
@@ -96,7 +102,7 @@ def measure(media: Media) -> tuple[float, str | None]:
 
 
 def _last_moment(container: InputContainer) -> float:
-    start, ends = origin(container), {}
+    start, ends = origin(container), dict[int, float]()
     for packet in packets(container):
         if packet.stream.type in ("video", "audio", "subtitle"):
             tick, previous = float(packet.time_base), ends.get(packet.stream.index, 0.0)
@@ -113,7 +119,9 @@ def _pixels(stream: Any) -> int:
 def _track(stream: Any) -> Track:
     title = stream.metadata.get("title", "").lower()
     aside = bool(stream.disposition & _ASIDE) or any(word in title for word in _ASIDE_TITLES)
-    return Track(stream.index, text.language_code(stream.language), bool(stream.disposition & Disposition.default), aside)
+    return Track(
+        stream.index, text.language_code(stream.language), bool(stream.disposition & Disposition.default), aside
+    )
 
 
 def _chapters(container: InputContainer) -> Iterator[Chapter]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from video_context.media.container import Damage, decode, open_media, origin, packets
 
@@ -9,7 +10,8 @@ from video_context.media.container import Damage, decode, open_media, origin, pa
 def events(path: Path, index: int) -> Iterator[tuple[float, float, str, str]]:
     """Start, end, markup (`ass`, `srt` or `vtt`) and text of each event."""
     with open_media(path) as container:
-        stream, zero = container.streams[index], origin(container)
+        stream: Any = container.streams[index]
+        zero = origin(container)
         # FFmpeg's decoders for these two drop speakers and anything that looks like a tag, so take them raw.
         markup = {"subrip": "srt", "srt": "srt", "webvtt": "vtt"}.get(stream.codec_context.name, "ass")
         for packet in packets(container, stream):

@@ -28,7 +28,9 @@ class View:
     def __post_init__(self) -> None:
         self.shrink = 2 if min(self.gray.shape) > 800 else 1
         height, width = (length // self.shrink for length in self.gray.shape)
-        small = cv2.resize(self.gray[: height * self.shrink, : width * self.shrink], (width, height), interpolation=cv2.INTER_AREA)
+        small = cv2.resize(
+            self.gray[: height * self.shrink, : width * self.shrink], (width, height), interpolation=cv2.INTER_AREA
+        )
         self.small = cv2.copyMakeBorder(small, 0, -height % CELL, 0, -width % CELL, cv2.BORDER_REPLICATE)
 
     def cells(self, rect: Rect) -> tuple[slice, slice]:

@@ -44,11 +44,14 @@ class Region(NamedTuple):
 
 def edges(small: Image, frame_height: int) -> Image:
     """Upright edges only, so that underlines vanish and close lines stay apart; less the long rules."""
-    found = cv2.compare(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((1, 2), np.uint8)), _EDGE, cv2.CMP_GT)
+    steps = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((1, 2), np.uint8))
+    found = cv2.threshold(steps, _EDGE, 255, cv2.THRESH_BINARY)[1]
     rule = np.ones((frame_height // 4 | 1, 1), np.uint8)
     if len(small) < len(rule):
         return found
-    return cv2.subtract(found, cv2.morphologyEx(found, cv2.MORPH_OPEN, rule, borderType=cv2.BORDER_CONSTANT, borderValue=0))
+    return cv2.subtract(
+        found, cv2.morphologyEx(found, cv2.MORPH_OPEN, rule, borderType=cv2.BORDER_CONSTANT, borderValue=0)
+    )
 
 
 def blobs(ink: Image, top: int, shrink: int) -> list[Blob]:
@@ -61,13 +64,17 @@ def blobs(ink: Image, top: int, shrink: int) -> list[Blob]:
         if wordlike:
             middle = ink[y + h // 3 : y + h - h // 3, x : x + w]
             strokes = np.count_nonzero(middle[:, 1:] > middle[:, :-1]) / len(middle) * h / w
-        found.append(Blob((x * shrink, (y + top) * shrink, (x + w) * shrink, (y + top + h) * shrink), wordlike, strokes))
+        found.append(
+            Blob((x * shrink, (y + top) * shrink, (x + w) * shrink, (y + top + h) * shrink), wordlike, strokes)
+        )
     return found
 
 
 def regions(found: list[Blob], width: int, height: int) -> list[Region]:
     """Neighbouring blobs grouped, each group with the scale that its smallest words need."""
-    groups = _grouped([b for b in found if b.height <= height / 6]) + _grouped([b for b in found if b.height > height / 6])
+    groups = _grouped([b for b in found if b.height <= height / 6]) + _grouped(
+        [b for b in found if b.height > height / 6]
+    )
     result = []
     for (x0, y0, x1, y1), members in groups:
         words = [blob for blob in members if blob.wordlike]

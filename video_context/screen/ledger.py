@@ -124,7 +124,7 @@ class Ledger:
                 lines[text] = known._replace(
                     confidence=max(known.confidence, run.confidence), searchable=known.searchable or searchable
                 )
-        return list(lines.values())
+        return [line._replace(placements=sorted(line.placements)) for line in lines.values()]
 
 
 def _holds_one(placement: Placement, times: list[float]) -> bool:

@@ -136,8 +136,9 @@ def _same(patch: Image, other: Image) -> bool:
 
 def _same_warped(patch: Image, around: Image, dx: int, dy: int) -> bool:
     warp: Image = np.array([[1, 0, dx], [0, 1, dy]], np.float32)
+    steps = cv2.TERM_CRITERIA_COUNT, 6, 0
     try:
-        warp = cv2.findTransformECC(patch, around, warp, cv2.MOTION_AFFINE, (cv2.TERM_CRITERIA_COUNT, 6, 0), None, 3)[1]
+        warp = cv2.findTransformECC(patch, around, warp, cv2.MOTION_AFFINE, steps, None, 3)[1]  # type: ignore[call-overload]
     except cv2.error:  # It did not converge.
         return False
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP

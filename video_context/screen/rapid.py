@@ -59,14 +59,17 @@ class RapidOcr:
 
     def _read(self, line: Image, height: int, width: float) -> tuple[str, float]:
         size = min(_WIDEST_PIXELS, max(16, round(width))), height
-        fitted = cv2.resize(line, size, interpolation=cv2.INTER_AREA if line.shape[0] > 1.5 * height else cv2.INTER_CUBIC)
+        fitted = cv2.resize(
+            line, size, interpolation=cv2.INTER_AREA if line.shape[0] > 1.5 * height else cv2.INTER_CUBIC
+        )
         chances = self._recogniser.run(None, {"x": _tensor(fitted)})[0][0]
         best = chances.argmax(axis=1)
         kept = np.flatnonzero((best != 0) & (best != np.r_[0, best[:-1]]))
         text = "".join(self._alphabet[index] for index in best[kept])
         # In code fonts O, o and 0 look alike. Among capitals, a hesitation goes to the capital.
         text = _AMONG_CAPITALS.sub(
-            lambda at: "O" if len(text) == len(kept) and chances[kept[at.start()], self._capital_o] > 0.02 else at[0], text
+            lambda at: "O" if len(text) == len(kept) and chances[kept[at.start()], self._capital_o] > 0.02 else at[0],
+            text,
         ).strip()
         if _RIGHT_TO_LEFT.search(text):  # The model reads from the left whatever the script.
             text = "".join(_READING_UNITS.findall(text)[::-1])
@@ -87,4 +90,5 @@ def _unshrunk(contour: Any) -> Quad:
     margin = _UNSHRINK * width * height / (2 * (width + height))
     along = np.array([np.cos(angle), np.sin(angle)]) * (width / 2 + margin)
     down = np.array([-np.sin(angle), np.cos(angle)]) * (height / 2 + margin)
-    return np.array([-along - down, along - down, along + down, down - along], np.float32) + np.float32([x + 0.5, y + 0.5])
+    corners = np.array([-along - down, along - down, along + down, down - along])
+    return np.asarray(corners + np.array([x + 0.5, y + 0.5]), np.float32)

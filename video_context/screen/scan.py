@@ -48,7 +48,9 @@ def scan(
     try:
         with keyframes.writer(target) as write:
             keeper = _Keeper(lambda picture: write(picture.time, picture.colour(ffmpeg)))
-            samples = _changed_samples(frames.samples(path, index, damage), Tracker(engine, finders, readers), progress, duration)
+            samples = _changed_samples(
+                frames.samples(path, index, damage), Tracker(engine, finders, readers), progress, duration
+            )
             for sample in _once_read(samples):
                 shown = reading_order(tracker.readings(sample.tracks, *sample.size), lambda pair: pair[1].box)
                 change = ledger.record(

@@ -68,14 +68,16 @@ class Tracker:
             self._admit(view, quads, restless)
         wasted = 0.0
         for region in doubtful:
-            if wasted < _FRUITLESS_PIXELS and not self._admit(view, lines.detect(self._engine, view.gray, region), restless):
+            if wasted < _FRUITLESS_PIXELS and not self._admit(
+                view, lines.detect(self._engine, view.gray, region), restless
+            ):
                 wasted += region.cost
         if thorough:
             self._before = view.small
         return before != [(track.rect, track.reading) for track in self.tracks]
 
     def _follow(self, view: View, active: Image, restless: Image, thorough: bool) -> list[Track]:
-        kept, lost, shift = [], [], None
+        kept, lost, shift = list[Track](), [], None
         for track in self.tracks:
             cells = view.cells(track.rect)
             shaky = bool(restless[cells].any())
@@ -104,7 +106,9 @@ class Tracker:
         (dx, dy), _ = cv2.phaseCorrelate(old, new)
         return round(dx * view.shrink), round(dy * view.shrink)
 
-    def _suspects(self, view: View, active: Image, restless: Image, thorough: bool) -> tuple[list[Region], list[Region]]:
+    def _suspects(
+        self, view: View, active: Image, restless: Image, thorough: bool
+    ) -> tuple[list[Region], list[Region]]:
         """Regions that are always searched, and those, likeliest first, that are searched while it pays."""
         height, width = view.gray.shape
         rows = np.flatnonzero(active.any(axis=1))
@@ -184,6 +188,8 @@ def readings(tracks: list[Track], width: int, height: int) -> list[tuple[Track, 
     for track in tracks:
         text, confidence = track.reading.result()
         if confidence >= (0.6 if len(text) > 2 else 0.9):
-            x0, y0, x1, y1 = (round(min(1, max(0, e / s)), 4) for e, s in zip(track.rect, (width, height) * 2, strict=True))
+            x0, y0, x1, y1 = (
+                round(min(1, max(0, e / s)), 4) for e, s in zip(track.rect, (width, height) * 2, strict=True)
+            )
             found.append((track, Reading(" ".join(text.split()), (x0, y0, x1, y1), round(confidence, 3))))
     return found

@@ -3,6 +3,7 @@
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 
 import regex
 import Stemmer
@@ -18,12 +19,16 @@ _TOKEN = regex.compile(
 )
 _CHARACTER = regex.compile(f"[{_BY_CHARACTER}]")
 # Between the parts of getUser, HTTPServer, v2 and l'eau, but not of don't, whose first part is not a word.
-_SEAM = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})|'(?![tT]$)")
+_SEAM = regex.compile(
+    r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})|(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})|'(?![tT]$)"
+)
 _ACCENTS = regex.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d]")
 _PLAIN = str.maketrans({"’": "'", "ʼ": "'", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ı": "i"})
 _PLAIN |= str.maketrans({"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"})
 _THOUSANDS = regex.compile(r",(?=\d{3}(?!\d))")
+_APOSTROPHE = regex.compile(r"['’ʼ](?![tT]\b)")
 
+SEAM = "/"
 FUZZY_LETTERS = 5  # in a shorter word, one wrong letter usually makes another word
 FORWARD, BACKWARD = "+", "#"  # prefixes of spelling terms; no word begins with them
 
@@ -32,6 +37,14 @@ STOP_WORDS = frozenset(
     does doesnt doing dont for from had has have having he her here him his how i if in into is isnt it its just ll m
     me my of on or our re s said say says she should so some such than that the their them then there these they this
     those to uh um us ve was we were what when where whether which while who whom why will with would you your
+    """.split()  # noqa: SIM905
+)
+
+# Frequent in any talk, so no sign of its topic.
+CHATTER = frozenset(
+    """actually again anything back basically come down even every first going gonna good gotta guess inaudible kind
+    know like little look make many maybe mean more much need next okay only other over pretty probably quite really
+    right something sort still stuff sure take thank thanks thing things think through time very wanna want well yeah
     """.split()  # noqa: SIM905
 )
 
@@ -65,14 +78,25 @@ def is_character(token: Token) -> bool:
 
 def pairs(sequence: list[Token]) -> list[str]:
     """Neighbouring characters, which stand in for the words of an unspaced script."""
-    return [a[0] + b[0] for a, b in zip(sequence, sequence[1:], strict=False) if is_character(a) and is_character(b)]  # noqa: RUF007
+    return [a[0] + b[0] for a, b in pairwise(sequence) if is_character(a) and is_character(b)]
+
+
+def neighbours(sequence: list[Token]) -> list[str]:
+    """Pairs of successive content words, which reward a passage that has the query's words together."""
+    stems = [stem(part) for token in sequence if not is_character(token) for part in token if part not in STOP_WORDS]
+    return [f"{a}_{b}" for a, b in pairwise(stems)]
+
+
+def canonical(text: str) -> str:
+    """The text as phrases are matched against it: folded words between spaces, their parts between SEAMs."""
+    return " ".join(SEAM.join(token) for token in tokens(_APOSTROPHE.sub(" ", text)))
 
 
 def index_terms(text: str, spellings: bool = False) -> str:
     """What the full-text index holds for a passage. `spellings` lets a misread word be found from either end."""
     sequence = tokens(text)
     words = {"".join(token) for token in sequence} | {part for token in sequence for part in token}
-    terms = {stem(word) for word in words} | set(pairs(sequence))
+    terms = {stem(word) for word in words} | set(pairs(sequence)) | set(neighbours(sequence))
     if spellings:
         for word in words:
             if len(word) >= FUZZY_LETTERS - 1 and not word.isdigit():

@@ -2,9 +2,10 @@
 
 import html
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from video_context import limits, text
 from video_context.media import subtitles
@@ -21,25 +22,37 @@ _TOUCHING_SECONDS = 0.05
 _LONGEST_WORD_SECONDS = 2
 
 
-def read_file(path: Path) -> tuple[list[Segment], str]:
-    """The segments, and the encoding that they were read in."""
+Read = tuple[list[Segment], str | None]  # with the encoding, where it had to be worked out
+
+
+class CaptionTrack(NamedTuple):
+    name: str
+    language: str | None
+    aside: bool  # forced or commentary: not the programme's own words
+    rank: int  # among tracks in the right language, the lowest is used
+    read: Callable[[], Read]
+
+
+def read_file(path: Path) -> Read:
     from charset_normalizer import from_bytes
 
-    limits.check(f"The size of {path.name} in bytes", path.stat().st_size, limits.CAPTION_BYTES, "Split or remove it.")
+    limits.check(
+        "The size of the caption file in bytes", path.stat().st_size, limits.CAPTION_BYTES, "Split or remove it."
+    )
     decoded = from_bytes(path.read_bytes()).best()
     if decoded is None:
         raise ValueError("it is not text")
     return segments(formats.cues(str(decoded))), decoded.encoding
 
 
-def read_track(path: Path, index: int) -> list[Segment]:
+def read_track(path: Path, index: int) -> Read:
     cues = []
     for start, end, markup, payload in subtitles.events(path, index):
         if markup == "ass":
             fields = payload.split(",", 8)
             payload = formats.ass_markup(fields[-1], fields[3] if len(fields) == 9 else "")
         cues.append(Cue(start, end, formats.srt_markup(payload) if markup == "srt" else payload))
-    return segments(cues)
+    return segments(cues), None
 
 
 def segments(cues: list[Cue]) -> list[Segment]:
@@ -58,7 +71,9 @@ def _plain(markup: str) -> str:
 
 def _is_layer_of(earlier: Segment, later: Segment) -> bool:
     """Styled subtitles draw one line several times over, for an outline or a shadow."""
-    same_time = abs(earlier.start - later.start) < _TOUCHING_SECONDS and abs(earlier.end - later.end) < _TOUCHING_SECONDS
+    same_time = (
+        abs(earlier.start - later.start) < _TOUCHING_SECONDS and abs(earlier.end - later.end) < _TOUCHING_SECONDS
+    )
     return same_time and earlier.end > earlier.start and earlier[2:4] == later[2:4]
 
 
@@ -107,7 +122,7 @@ def _timed_words(markup: str, cue: Cue) -> tuple[Word, ...]:
     if len(pieces) == 1:
         return ()
     starts = [cue.start, *(min(max(formats.seconds(t), cue.start), max(cue.start, cue.end)) for t in pieces[1::2])]
-    timed, spaced = [], False
+    timed, spaced = list[tuple[float, str]](), False
     for start, piece in zip(starts, pieces[::2], strict=True):
         raw = html.unescape(_TAG.sub("", piece))
         if word := text.clean(raw):

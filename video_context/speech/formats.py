@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
+from video_context.clock import precise
+
 
 class Cue(NamedTuple):
     start: float
@@ -26,11 +28,6 @@ _RUBY_ANNOTATION = {"2", "4", "5"}  # srv3 pens for readings above a word, and t
 
 def seconds(clock: str) -> float:
     return float(sum(float(part) * 60**place for place, part in enumerate(clock.replace(",", ".").split(":")[::-1])))
-
-
-def _clock(time: float) -> str:
-    whole, milliseconds = divmod(round(time * 1000), 1000)
-    return f"{whole // 3600:02}:{whole // 60 % 60:02}:{whole % 60:02}.{milliseconds:03}"
 
 
 def srt_markup(text: str) -> str:
@@ -52,7 +49,11 @@ def _vtt(text: str, kind: str = "vtt") -> Iterator[Cue]:
     if kind == "vtt":
         # webvtt-py ends a cue at a line of spaces, which YouTube writes, and needs every time spelt out in full.
         text = re.sub(r"(?m)(-->.*\n)[ \t]+\n(?=.*\S)(?!.*-->)", r"\1", text)
-        text = re.sub(rf"(?m)^ *({_CLOCK}) *--> *({_CLOCK})", lambda m: " --> ".join(_clock(seconds(t)) for t in m.groups()), text)
+        text = re.sub(
+            rf"(?m)^ *({_CLOCK}) *--> *({_CLOCK})",
+            lambda m: " --> ".join(precise(seconds(t)) for t in m.groups()),
+            text,
+        )
     for cue in webvtt.from_buffer(io.StringIO(text), format=kind):
         start, end = seconds(cue.start), seconds(cue.end)
         skipped = start - start % _MPEG_CLOCK_SECONDS if wraps else 0
@@ -69,7 +70,7 @@ def _srt(text: str) -> Iterator[Cue]:
         nonlocal last
         start = seconds(times[1]) if times[1] else last
         last = seconds(times[2]) if times[2] else start
-        return f"{_clock(start)} --> {_clock(last)}"
+        return f"{precise(start)} --> {precise(last)}"
 
     for cue in srt.parse(_SRT_TIMES.sub(spell_out, _SRT_UNTIMED.sub(r"\1-->\n", text))):
         yield Cue(cue.start.total_seconds(), cue.end.total_seconds(), srt_markup(cue.content))
@@ -95,7 +96,7 @@ def _ttml(text: str) -> Iterator[Cue]:
 
 def _youtube_cue(start_ms: float, length_ms: float, parts: list[tuple[float | None, str]]) -> Cue:
     timed = (
-        ("" if offset is None else f"<{_clock((start_ms + offset) / 1000)}>") + html.escape(words)
+        ("" if offset is None else f"<{precise((start_ms + offset) / 1000)}>") + html.escape(words)
         for offset, words in parts
     )
     return Cue(start_ms / 1000, (start_ms + length_ms) / 1000, "".join(timed))

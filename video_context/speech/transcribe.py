@@ -18,6 +18,9 @@ _SHORTEST_CUT_SECONDS = 8  # below this, cutting through speech loses more than 
 _GUESSING = 0.35  # mean word probability of a phrase that is probably in another language
 
 
+Reached = Callable[[float], None]  # told how far, in seconds, the work has come
+
+
 class Part(NamedTuple):
     segments: list[Segment]
     end: float
@@ -26,7 +29,7 @@ class Part(NamedTuple):
 
 
 def transcribe(
-    audio: Iterator[Samples], start: float, load: Callable[[], Whisper], likely: str | None, alive: Callable[[], None]
+    audio: Iterator[Samples], start: float, load: Callable[[], Whisper], likely: str | None, reached: Reached
 ) -> Iterator[Part]:
     """Consecutive parts of the transcript. The model is not loaded unless someone speaks."""
     listener: _Listener | None = None
@@ -38,8 +41,9 @@ def transcribe(
 
     try:
         for block in windows.blocks(audio, start, BLOCK_SECONDS):
+            reached(start)
             if block.windows and not listener:
-                listener = _Listener(load(), likely, alive)
+                listener = _Listener(load(), likely, reached)
             # The next block is queued before this one is settled, so that no worker runs dry.
             waiting.append((block, listener.submit(block.windows, listener.likely) if listener else []))
             if len(waiting) > (listener.whisper.workers // 4 + 1 if listener else 0):
@@ -52,8 +56,8 @@ def transcribe(
 
 
 class _Listener:
-    def __init__(self, whisper: Whisper, likely: str | None, alive: Callable[[], None]) -> None:
-        self.whisper, self.alive = whisper, alive
+    def __init__(self, whisper: Whisper, likely: str | None, reached: Reached) -> None:
+        self.whisper, self.reached = whisper, reached
         self.likely = likely if likely in whisper.languages else None
         self.pool = ThreadPoolExecutor(whisper.workers)
 
@@ -64,7 +68,7 @@ class _Listener:
         results = []
         for future in futures:
             results.append(future.result())
-            self.alive()
+            self.reached(results[-1].window[-1].span[1])
         return results
 
     def settle(self, futures: list[Future[Heard]]) -> list[Heard]:
@@ -116,7 +120,9 @@ def _alone(failed: list[Heard]) -> list[Window]:
 
 
 def _halved(failed: list[Heard]) -> list[Window]:
-    return [half for h in failed if windows.length(h.window) > _SHORTEST_CUT_SECONDS for half in windows.halves(h.window)]
+    return [
+        half for h in failed if windows.length(h.window) > _SHORTEST_CUT_SECONDS for half in windows.halves(h.window)
+    ]
 
 
 def _better(old: Heard, fresh: list[Heard]) -> list[Heard]:

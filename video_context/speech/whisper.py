@@ -107,7 +107,9 @@ def _heard(window: Window, language: str, sure: float, aligned: list[dict[str, A
         elif words and said.strip():
             words[-1] = words[-1]._replace(text=words[-1].text + said)
     whole = "".join(word.text for word in words).encode()
-    return Heard(window, language, sure, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole)))
+    return Heard(
+        window, language, sure, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole))
+    )
 
 
 def load(settings: Settings, fetching: Fetching) -> tuple[Whisper, str | None]:

@@ -27,22 +27,30 @@ def add_segments(db: Database, video: int, segments: list[Segment]) -> None:
     db.many("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?)", [(video, *s[:4], packed(s)) for s in segments])
 
 
-def segments(db: Database, video: int, start: float = 0, end: float = math.inf, words: bool = False) -> Iterator[Segment]:
+def segments(
+    db: Database, video: int, start: float = 0, end: float = math.inf, words: bool = False
+) -> Iterator[Segment]:
     """Those that start in the range, and the one still being spoken at `start`, unless another starts just then."""
-    before = db.query("SELECT start, end FROM segments WHERE video = ? AND start <= ? ORDER BY start DESC LIMIT 1", video, start)
+    before = db.query(
+        "SELECT start, end FROM segments WHERE video = ? AND start <= ? ORDER BY start DESC LIMIT 1", video, start
+    )
     if before and before[0][1] > start:
         start = before[0][0]
     sql = "SELECT start, end, text, speaker, words FROM segments WHERE video = ? AND start >= ? AND start < ?"
     while rows := db.query(f"{sql} ORDER BY start LIMIT ?", video, start, end, _PAGE_ROWS):
         for begins, ends, text, speaker, packed in rows:
-            yield Segment(begins, ends, text, speaker, tuple(_unpacked(begins, text, packed)) if words and packed else ())
+            yield Segment(
+                begins, ends, text, speaker, tuple(_unpacked(begins, text, packed)) if words and packed else ()
+            )
         start = math.nextafter(rows[-1][0], math.inf)
 
 
 def _unpacked(start: float, text: str, packed: str) -> Iterator[Word]:
     at = 0
     for offset, length, characters in json.loads(packed):
-        yield Word(round(start + offset / 1000, 3), round(start + (offset + length) / 1000, 3), text[at : at + characters])
+        yield Word(
+            round(start + offset / 1000, 3), round(start + (offset + length) / 1000, 3), text[at : at + characters]
+        )
         at += characters
 
 

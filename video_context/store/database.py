@@ -58,7 +58,7 @@ class Database:
     @contextmanager
     def unless_busy(self) -> Iterator[None]:
         """For upkeep that must neither wait for a writer nor fail the call that does it."""
-        self._connection.set_busy_timeout(20)
+        self._connection.set_busy_timeout(5)
         try:
             with suppress(VideoContextError):
                 yield
@@ -176,6 +176,9 @@ class Inspection(Database):
         connection = _connect(self.path.as_uri() + "?immutable=1" * quiet, apsw.SQLITE_OPEN_READONLY)
         _version(connection, self.path)
         return connection
+
+    def exists(self) -> bool:
+        return self.path.is_file() and self.value("PRAGMA user_version") > 0
 
     def verify(self, seconds: float) -> bool:
         """Raises if the file is damaged. False if it is too large to check in the time given."""

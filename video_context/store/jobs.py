@@ -1,6 +1,7 @@
 """The job queue and batches. A subject has one job, its latest."""
 
 import json
+import os
 import time
 from typing import Any, Literal, NamedTuple
 
@@ -17,6 +18,7 @@ class Job(NamedTuple):
     state: Literal["queued", "running", "done", "error"]
     batched: bool
     slot: int | None
+    process: int | None
     stage: str
     progress: float
     error_code: Code | None
@@ -58,6 +60,34 @@ def active(db: Database) -> dict[str, int]:
     return dict(db.query(f"SELECT subject, id FROM jobs WHERE {_ACTIVE}"))
 
 
+def videos_under_way(db: Database) -> set[int]:
+    return {
+        key for (key,) in db.query(f"SELECT key FROM jobs CROSS JOIN videos ON videos.id = subject WHERE {_ACTIVE}")
+    }
+
+
+def any_active(db: Database) -> bool:
+    return bool(db.query(f"SELECT 1 FROM jobs WHERE {_ACTIVE} LIMIT 1"))
+
+
+def _family(db: Database, subject: str) -> list[Job]:
+    """The active jobs of a video, or of a batch and everything in it."""
+    sql = """WITH RECURSIVE family(id) AS (SELECT ? UNION SELECT subject FROM family JOIN batch_items ON batch = id)
+        SELECT id FROM family"""
+    return _select(db, f"WHERE {_ACTIVE} AND subject IN ({sql})", subject)
+
+
+def is_under_way(db: Database, subject: str) -> bool:
+    return bool(_family(db, subject))
+
+
+def stop(db: Database, subject: str, why: VideoContextError, only_waiting: bool = False) -> None:
+    with db.writing():
+        for job in _family(db, subject):
+            if not only_waiting or job.state == "queued" or job.subject == subject:
+                finish(db, job.id, "error", why)
+
+
 def queued_count(db: Database) -> int:
     return int(db.value("SELECT count(*) FROM jobs WHERE state = 'queued'"))
 
@@ -75,12 +105,8 @@ def enqueue(db: Database, subject: str, request: str, batched: bool) -> int:
     return int(db.value(sql, subject, request, batched, time.time()))
 
 
-def amend(db: Database, job: int, request: str) -> None:
-    db.query("UPDATE jobs SET request = ? WHERE id = ?", request, job)
-
-
-def rename(db: Database, job: int, subject: str) -> None:
-    db.query("UPDATE OR REPLACE jobs SET subject = ? WHERE id = ?", subject, job)
+def amend(db: Database, job: int, request: str, batched: bool) -> None:
+    db.query("UPDATE jobs SET request = ?, batched = min(batched, ?) WHERE id = ?", request, batched, job)
 
 
 def claim(db: Database, slot: int) -> Job | None:
@@ -89,7 +115,8 @@ def claim(db: Database, slot: int) -> Job | None:
         return None
     with db.writing():
         for job in _select(db, "WHERE state = 'queued' ORDER BY batched, id LIMIT 1"):
-            db.query("UPDATE jobs SET state = 'running', stage = 'starting', slot = ? WHERE id = ?", slot, job.id)
+            sql = "UPDATE jobs SET state = 'running', stage = 'starting', slot = ?, process = ? WHERE id = ?"
+            db.query(sql, slot, os.getpid(), job.id)
             return job
     return None
 
@@ -135,22 +162,30 @@ def batch_collection(db: Database, batch: str) -> str | None:
 
 
 def add_item(
-    db: Database, batch: str, source: str, subject: str | None, skipped: bool, error: VideoContextError | None
+    db: Database,
+    batch: str,
+    position: int,
+    source: str,
+    subject: str | None,
+    skipped: bool,
+    error: VideoContextError | None,
 ) -> None:
-    sql = "INSERT OR REPLACE INTO batch_items VALUES (?, ?, ?, ?, ?, ?)"
-    db.query(sql, batch, source, subject, skipped, error and error.code, error and error.detail)
+    sql = "INSERT OR REPLACE INTO batch_items VALUES (?, ?, ?, ?, ?, ?, ?)"
+    db.query(sql, batch, position, source, subject, skipped, error and error.code, error and error.detail)
 
 
 def items(db: Database, batch: str) -> list[Item]:
     """A playlist inside the batch counts as its videos."""
     sql = """WITH RECURSIVE family(id) AS (
-            SELECT ? UNION SELECT b.id FROM family f JOIN batch_items i ON i.batch = f.id JOIN batches b ON b.id = i.subject
+            SELECT ? UNION
+            SELECT b.id FROM family f JOIN batch_items i ON i.batch = f.id JOIN batches b ON b.id = i.subject
         )
         SELECT source, i.subject, skipped, coalesce(state, iif(i.error_code IS NULL, 'done', 'error')),
             coalesce(stage, 'done'), coalesce(progress, 1),
             coalesce(i.error_code, j.error_code), coalesce(i.error_detail, j.error_detail)
         FROM batch_items i LEFT JOIN jobs j USING (subject)
-        WHERE batch IN family AND (i.subject IS NULL OR i.subject NOT IN family OR state != 'done')"""
+        WHERE batch IN family AND (i.subject IS NULL OR i.subject NOT IN family OR state != 'done')
+        ORDER BY batch, position"""
     return [Item(*row) for row in db.query(sql, batch)]
 
 

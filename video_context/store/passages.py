@@ -91,7 +91,9 @@ def vector_model(db: Database, video: int, kind: Kind) -> str | None:
 
 
 def of_video(db: Database, video: int, kind: Kind) -> dict[int, Passage]:
-    rows = db.query("SELECT id, start, end, text, speaker FROM passages WHERE id BETWEEN ? AND ?", *id_range(video, kind))
+    rows = db.query(
+        "SELECT id, start, end, text, speaker FROM passages WHERE id BETWEEN ? AND ?", *id_range(video, kind)
+    )
     return {row[0]: Passage(*row[1:]) for row in rows}
 
 
@@ -116,7 +118,16 @@ def shards(db: Database, ids: list[int]) -> list[tuple[int, int, str | None, byt
 def postings(db: Database, term: str, low: int, high: int) -> str:
     """The ids of the passages that hold a term, in order, as text: far quicker than a Python object for each."""
     sql = "SELECT group_concat(rowid) FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ?"
-    return db.value(sql, '"' + term.replace('"', '""') + '"', low, high) or ""
+    return db.value(sql, _quoted(term), low, high) or ""
+
+
+def holding_all(db: Database, terms: list[str], low: int, high: int, most: int) -> list[int]:
+    sql = "SELECT rowid FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ? LIMIT ?"
+    return [passage for (passage,) in db.query(sql, " ".join(map(_quoted, terms)), low, high, most)]
+
+
+def _quoted(term: str) -> str:
+    return '"' + term.replace('"', '""') + '"'
 
 
 def terms_starting(db: Database, prefix: str, most: int) -> list[str]:
@@ -124,10 +135,10 @@ def terms_starting(db: Database, prefix: str, most: int) -> list[str]:
     return [term for (term,) in db.query(sql, prefix, most)]
 
 
-def similarities(db: Database, query: bytes, ids: list[int]) -> list[tuple[int, float]]:
-    sql = """SELECT v.id, 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?))
+def similarities(db: Database, query: bytes, ids: list[int]) -> list[float]:
+    sql = """SELECT 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?))
         FROM json_each(?) CROSS JOIN vectors v ON v.id = value"""
-    return db.query(sql, query, json.dumps(ids))
+    return [cosine for (cosine,) in db.query(sql, query, json.dumps(ids))]
 
 
 def compact(db: Database) -> None:

@@ -27,6 +27,10 @@ def budget(db: Database) -> int:
     return round((db.setting("max_cache_gb") or DEFAULT_GB) * GIGABYTE)
 
 
+def gigabytes(size: int) -> float:
+    return round(size / GIGABYTE, 6)
+
+
 def retained(video: Video) -> int:
     return video.index_bytes + video.file_bytes
 

@@ -8,7 +8,7 @@ MIGRATIONS = [
     CREATE TABLE videos(
         key INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, so a late write cannot land on another video
         id TEXT NOT NULL UNIQUE,
-        source TEXT NOT NULL,                   -- JSON, as are the next four: see store/video.py
+        source TEXT NOT NULL,                   -- JSON, as are the next four: see records.py
         about TEXT NOT NULL,
         transcript TEXT,
         screen TEXT,
@@ -23,7 +23,9 @@ MIGRATIONS = [
     CREATE INDEX videos_by_use ON videos(accessed_at, file_bytes);
 
     -- Other names of a video: file URIs, file stamps, content hashes, URLs and merged ids.
-    CREATE TABLE aliases(name TEXT PRIMARY KEY, video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE) WITHOUT ROWID;
+    CREATE TABLE aliases(
+        name TEXT PRIMARY KEY, video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE
+    ) WITHOUT ROWID;
     CREATE INDEX aliases_by_video ON aliases(video);
 
     CREATE TABLE collections(
@@ -40,7 +42,8 @@ MIGRATIONS = [
 
     -- id = video key << 24 | kind << 22 | position, so that a video's passages are one range in every table.
     CREATE TABLE passages(
-        id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, text TEXT NOT NULL, speaker TEXT, confidence REAL
+        id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, text TEXT NOT NULL, speaker TEXT,
+        confidence REAL
     );
     CREATE TABLE placements(
         passage INTEGER, start REAL, end REAL NOT NULL, x0 REAL, y0 REAL, x1 REAL NOT NULL, y1 REAL NOT NULL,
@@ -72,7 +75,7 @@ MIGRATIONS = [
         request TEXT NOT NULL,                  -- JSON: its options and settings
         state TEXT NOT NULL DEFAULT 'queued',   -- queued, running, done or error
         batched INTEGER NOT NULL DEFAULT 0,
-        slot INTEGER,
+        slot INTEGER, process INTEGER,
         stage TEXT NOT NULL DEFAULT 'queued',
         progress REAL NOT NULL DEFAULT 0,
         error_code TEXT, error_detail TEXT,
@@ -83,8 +86,9 @@ MIGRATIONS = [
     CREATE TABLE batches(id TEXT PRIMARY KEY, collection TEXT NOT NULL) WITHOUT ROWID;
     CREATE TABLE batch_items(
         batch TEXT REFERENCES batches ON DELETE CASCADE,
-        source TEXT, subject TEXT, skipped INTEGER NOT NULL, error_code TEXT, error_detail TEXT,
-        PRIMARY KEY(batch, source)
+        position INTEGER, source TEXT NOT NULL, subject TEXT, skipped INTEGER NOT NULL,
+        error_code TEXT, error_detail TEXT,
+        PRIMARY KEY(batch, position)
     ) WITHOUT ROWID;
     CREATE INDEX batch_items_by_subject ON batch_items(subject);
     """

@@ -8,10 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from video_context.records import About, Stored
 from video_context.store import passages
 from video_context.store.database import Database
-from video_context.store.video import About, Origin, Stored, Video
+from video_context.store.video import Origin, Video
 
+EXPORTS = "exports"  # inside a video's folder
 _COLUMNS = list(Video.__annotations__)
 _JSON = {"source", "about", "transcript", "screen", "notes"}
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM videos"
@@ -36,6 +38,12 @@ def by_keys(db: Database, keys: Iterable[int]) -> dict[int, Video]:
     return {video.key: video for video in found}
 
 
+def titles(db: Database, keys: list[int]) -> dict[int, tuple[str, str]]:
+    """The id and title of each."""
+    sql = "SELECT key, id, about ->> 'title' FROM videos WHERE key IN (SELECT value FROM json_each(?))"
+    return {row[0]: row[1:] for row in db.query(sql, json.dumps(keys))}
+
+
 def page(db: Database, collection: str | None, offset: int = 0, limit: int = -1) -> list[Video]:
     """Newest first, an order that reading does not disturb."""
     where = _IN_COLLECTION if collection else "?1 IS NULL"
@@ -51,7 +59,7 @@ def least_recently_used(db: Database) -> list[Video]:
 
 
 def not_embedded_with(db: Database, model: str) -> list[Video]:
-    return _select(db, "WHERE key IN (SELECT id >> 2 FROM shards WHERE model != ?)", model)
+    return _select(db, "WHERE embed_model != ?", model)
 
 
 def add(db: Database, video_id: str, source: Origin, about: About) -> Video:
@@ -62,16 +70,27 @@ def add(db: Database, video_id: str, source: Origin, about: About) -> Video:
 
 def update(db: Database, video: Video, **changes: Any) -> Video:
     def encoded(value: Any) -> Any:
-        return value.model_dump_json() if isinstance(value, Stored) else json.dumps(value) if isinstance(value, dict) else value
+        return (
+            value.model_dump_json()
+            if isinstance(value, Stored)
+            else json.dumps(value)
+            if isinstance(value, dict)
+            else value
+        )
 
     assignments = ", ".join(f"{column} = ?" for column in changes)
     db.query(f"UPDATE videos SET {assignments} WHERE key = ?", *map(encoded, changes.values()), video.key)
     return video.model_copy(update=changes)
 
 
-def touch(db: Database, times: dict[int, float]) -> None:
-    with db.writing():
-        db.many("UPDATE videos SET accessed_at = max(accessed_at, ?2) WHERE key = ?1", times.items())
+def touch(db: Database, keys: list[int]) -> None:
+    db.query(
+        "UPDATE videos SET accessed_at = ? WHERE key IN (SELECT value FROM json_each(?))", time.time(), json.dumps(keys)
+    )
+
+
+def has_alias(db: Database, key: int, prefix: str) -> bool:
+    return bool(db.query("SELECT 1 FROM aliases WHERE video = ? AND name LIKE ? || '%'", key, prefix))
 
 
 def alias(db: Database, video: Video, *names: str) -> None:
@@ -84,6 +103,10 @@ def collect(db: Database, video: Video, collection: str) -> None:
 
 def members(db: Database, collection: str) -> list[int]:
     return [key for (key,) in db.query("SELECT video FROM collections WHERE name = ?", collection)]
+
+
+def collections_of(db: Database, key: int) -> list[str]:
+    return [name for (name,) in db.query("SELECT name FROM collections WHERE video = ?", key)]
 
 
 def collections(db: Database) -> dict[str, int]:
@@ -119,12 +142,24 @@ def folder(db: Database, key: int) -> Path:
     return db.root / "videos" / str(key)  # Named by number, so that no title or id can steer a path.
 
 
-def count_files(db: Database, key: int) -> None:
-    total = 0
-    for path in folder(db, key).glob("*"):
-        with suppress(FileNotFoundError):
-            total += path.stat().st_size
-    db.query("UPDATE videos SET file_bytes = ? WHERE key = ?", total, key)
+def keyframe_file(db: Database, video: Video) -> Path | None:
+    return folder(db, video.key) / video.screen.file if video.screen and video.screen.file else None
+
+
+def tidy_files(db: Database, key: int) -> None:
+    """Remove keyframes that were replaced, and count what is left."""
+    with db.writing():
+        current, total = db.value("SELECT screen ->> 'file' FROM videos WHERE key = ?", key), 0
+        for path in folder(db, key).rglob("*"):
+            with suppress(OSError):
+                if path.name.startswith("keyframes-") and path.name != current:
+                    path.unlink()
+                total += path.stat().st_size * path.is_file()
+        db.query("UPDATE videos SET file_bytes = ? WHERE key = ?", total, key)
+
+
+def discard_exports(db: Database, key: int) -> None:
+    shutil.rmtree(folder(db, key) / EXPORTS, ignore_errors=True)
 
 
 def keys(db: Database) -> set[int]:

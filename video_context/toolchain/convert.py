@@ -54,7 +54,7 @@ def whisper_to_ctranslate2(folder: Path) -> None:
     weights.clear()
 
     ids = Tokenizer.from_file(str(folder / "tokenizer.json")).get_vocab(with_added_tokens=True)
-    tokens = sorted(ids, key=ids.get)
+    tokens = sorted(ids, key=ids.__getitem__)
     spec.register_vocabulary(tokens + [f"<|{0.02 * step:.2f}|>" for step in range(shape["vocab_size"] - len(tokens))])
     spec.config.suppress_ids = generation["suppress_tokens"]
     spec.config.suppress_ids_begin = generation["begin_suppress_tokens"]

@@ -1,0 +1,60 @@
+"""The arguments that operations share, each with its description for a model or a person."""
+
+import os
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from video_context import text
+
+MOST_WAIT_SECONDS = 50
+Format = Literal["txt", "md", "srt", "vtt", "json", "csv", "docx", "html"]
+
+
+def _path_as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _possible_name(value: str) -> str:
+    if not 0 < len(value) <= 8000 or "\0" in value:
+        raise ValueError("it must be 1 to 8,000 characters, with no NUL")
+    value.encode(errors="surrogateescape")
+    return value
+
+
+def _collection(value: str | None) -> str | None:
+    return text.clean(value or "")[:200] or None
+
+
+def _language(value: str | None) -> str | None:
+    if value in (None, "", "auto"):
+        return None
+    if code := text.language_code(value):
+        return code
+    raise ValueError("give a language code such as en or de")
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give seconds, MM:SS or H:MM:SS")
+    return value
+
+
+Name = Annotated[str, BeforeValidator(_path_as_text), AfterValidator(_possible_name)]
+Moment = Annotated[float | str, BeforeValidator(_not_boolean)]
+
+Video = Annotated[Name, Field(description="The video's id, path or URL.")]
+Time = Annotated[Moment, Field(description="Seconds, MM:SS or H:MM:SS.")]
+Start = Annotated[Moment | None, Field(description="From this time: seconds, MM:SS or H:MM:SS.")]
+End = Annotated[Moment | None, Field(description="Up to this time.")]
+Wait = Annotated[float, Field(ge=0, le=MOST_WAIT_SECONDS, description="Wait this long for the job to end.")]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="Skip this many; give the last reply's next_offset.")]
+Within = Annotated[str | None, AfterValidator(_collection), Field(description="Only this collection.")]
+Into = Annotated[str | None, AfterValidator(_collection), Field(description="Add it to the collection of this name.")]
+Language = Annotated[
+    str | None,
+    AfterValidator(_language),
+    Field(description="The language to prefer for captions, sound and OCR, such as de. Detected if not given."),
+]
+ReturnImage = Annotated[bool, Field(description="False gives only the text, which costs far fewer tokens.")]
+Slides = Annotated[bool, Field(description="Lecture notes: each slide with what was said. For md, docx and html.")]

@@ -1,0 +1,177 @@
+"""Results as a person reads them. Text from a video is only ever styled from outside, never parsed as markup."""
+
+from functools import singledispatch
+
+import click
+
+from video_context import clock, results
+
+
+def show(result: results.Result, as_json: bool) -> None:
+    if as_json:
+        click.echo(result.as_json().encode())
+    else:
+        _show(result)
+
+
+def note(message: str | None) -> None:
+    if message:
+        click.secho(message, fg="yellow", err=True)
+
+
+def _dim(words: str) -> str:
+    return click.style(words, dim=True)
+
+
+def _time(seconds: float) -> str:
+    return click.style(clock.stamp(seconds), fg="cyan")
+
+
+def _table(header: list[str], rows: list[list[str]]) -> None:
+    """Only the last column may hold wide characters, so that the others line up."""
+    widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(header, *rows, strict=True)]
+    for row in ([_dim(cell) for cell in header], *rows):
+        cells = (cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
+        click.echo("  ".join(cells).rstrip())
+
+
+@singledispatch
+def _show(result: results.Result) -> None:
+    raise NotImplementedError(type(result))
+
+
+@_show.register
+def _(found: results.Search) -> None:
+    for hit in found.hits:
+        where = " · ".join(filter(None, [hit.title, hit.chapter]))
+        kind = click.style(
+            "said " if hit.kind == "speech" else "shown", fg="green" if hit.kind == "speech" else "magenta"
+        )
+        click.echo(
+            f"{_time(hit.timestamp_seconds)}  {kind}  {click.style(where, bold=True)}  {_dim(hit.url or hit.video_id)}"
+        )
+        for line in (f"{hit.speaker}: " * bool(hit.speaker) + hit.snippet).split("\n"):
+            click.echo(f"    {line}")
+    if found.counts:
+        click.echo()
+        _table(["MENTIONS", "ID", "TITLE"], [[str(each.count), each.video_id, each.title] for each in found.counts])
+    if found.total is not None:
+        click.echo(f"{found.total} in all")
+    note(found.note)
+    note(found.semantic_search.note if found.total is None else None)
+
+
+def _abilities(can: results.Capabilities) -> None:
+    said = can.transcript
+    origin = ", ".join(filter(None, [said.source, said.detail, said.language]))
+    click.echo(f"  speech   {said.segment_count} segments" + f" ({origin})" * bool(origin))
+    click.echo(f"  screen   {can.frames.count} keyframes, {can.ocr.block_count} lines of text")
+    click.echo(f"  vectors  {can.semantic_search.vector_count if can.semantic_search.available else 'none'}")
+
+
+@_show.register
+def _(state: results.Status) -> None:
+    stage = f"{state.stage}, {state.progress_pct}%" if state.running else state.stage
+    stage += " before" * (isinstance(state, results.Ingest) and state.cached)
+    click.echo(f"{state.video_id}  {click.style(state.title, bold=True)}  {stage}")
+    if state.capabilities and state.stage != "error":
+        _abilities(state.capabilities)
+    if batch := state.batch:
+        click.echo(f"  {batch.done} of {batch.total} done ({batch.skipped} of them before), {batch.failed} failed")
+        click.echo(f"  collection: {batch.collection}")
+    problems(state)
+
+
+def problems(state: results.Status) -> None:
+    for message in state.notes:
+        note(f"  {message}")
+    for entry in state.batch.failures if state.batch else []:
+        if entry.error and entry.error != state.error:
+            note(f"  {entry.source}: {entry.error.code}: {entry.error.detail}")
+    if state.error and not any(state.error.detail in message for message in state.notes):
+        click.secho(f"{state.error.code}: {state.error.detail}", fg="red", err=True)
+
+
+@_show.register
+def _(timeline: results.Timeline) -> None:
+    length = clock.stamp(timeline.duration_seconds or 0)
+    click.secho(timeline.title, bold=True)
+    click.echo(
+        "  " + " · ".join(filter(None, [timeline.creator, timeline.published_at, length, timeline.source.locator]))
+    )
+    _abilities(timeline.capabilities)
+    for start, label in [(c.start_seconds, c.title) for c in timeline.chapters] + [
+        (e.start_seconds, e.text) for e in timeline.outline
+    ]:
+        click.echo(f"{_time(start)}  {label}")
+    for message in timeline.notes:
+        note(message)
+
+
+@_show.register
+def _(frame: results.Frame) -> None:
+    click.echo(_dim(f"{frame.width}×{frame.height} at {clock.precise(frame.frame_timestamp_seconds)}"), err=True)
+    for line in frame.ocr:
+        click.echo(line.text)
+    note(frame.note)
+
+
+def _videos(listed: list[results.ListedVideo]) -> None:
+    rows = [
+        [
+            v.video_id,
+            clock.stamp(v.duration_seconds or 0),
+            f"{v.retained_mb:.1f}",
+            v.stage + ", pinned" * v.pinned,
+            v.title,
+        ]
+        for v in listed
+    ]
+    if rows:
+        _table(["ID", "LENGTH", "MB", "STAGE", "TITLE"], rows)
+
+
+@_show.register
+def _(video: results.ListedVideo) -> None:
+    _videos([video])
+
+
+@_show.register
+def _(listing: results.Listing) -> None:
+    _videos(listing.videos)
+    click.echo(f"{listing.count} videos, {listing.cache_gb:.2f} of {listing.budget_gb:g} GB")
+    if listing.collections:
+        click.echo("collections: " + ", ".join(f"{name} ({count})" for name, count in listing.collections.items()))
+    note(f"There are more: --offset {listing.next_offset}" if listing.next_offset else None)
+
+
+@_show.register
+def _(deletion: results.Deletion) -> None:
+    click.echo(f"{deletion.video_id} {'is deleted' if deletion.deleted else 'is not in the library'}")
+
+
+@_show.register
+def _(pruning: results.Pruning) -> None:
+    _videos(pruning.candidates)
+    verb = f"Would evict {len(pruning.candidates)}" if pruning.dry_run else f"Evicted {pruning.released_count}"
+    click.echo(f"{verb} videos: {pruning.before_gb:.3f} GB to {pruning.after_gb:.3f} GB")
+    note("To do it: video-context prune --no-dry-run" if pruning.dry_run and pruning.candidates else None)
+    note(pruning.note)
+
+
+@_show.register
+def _(export: results.Export) -> None:
+    click.echo("\n".join(export.files))
+    note(f"No transcript: {', '.join(export.skipped)}" if export.skipped else None)
+
+
+@_show.register
+def _(diagnosis: results.Diagnosis) -> None:
+    colours = {"ok": "green", "warning": "yellow", "error": "red"}
+    for check in diagnosis.checks:
+        click.echo(f"{click.style(f'{check.status:8}', fg=colours[check.status])}{check.name:15}{check.detail}")
+        if check.fix:
+            click.echo(f"{'':23}{click.style(check.fix, bold=check.status != 'ok')}")
+    if diagnosis.models:
+        click.echo()
+        _table(["ROLE", "MODEL", "STATE", "PATH"], [[m.role, m.name, m.state, m.path] for m in diagnosis.models])

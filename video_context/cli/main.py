@@ -1,0 +1,282 @@
+"""The commands. Each calls the library, and prints what it returns."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from video_context import arguments, results
+from video_context.cli import display, options, progress
+from video_context.errors import VideoContextError
+from video_context.library import Library
+
+_INGEST_OPTIONS = ("whisper_fallback", "force", "visual", "embed", "language", "force_whisper", "collection")
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace")
+        try:
+            return super().invoke(context)
+        except VideoContextError as error:
+            click.secho(str(error), fg="red", err=True)
+            sys.exit(1)
+        except KeyboardInterrupt:
+            display.note("Stopped. The same command resumes.")
+            sys.exit(130)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="video-context")
+def main() -> None:
+    """Search what is said and shown in videos, and cite the exact moment.
+
+    Wherever a VIDEO is named, its id, path or URL will do.
+    """
+
+
+def serve_by_default() -> None:
+    main(sys.argv[1:] or ["serve"])
+
+
+def _has_failed(state: results.Status) -> bool:
+    return bool(state.error or (state.batch and state.batch.failed))
+
+
+@main.command()
+@click.argument("query")
+@click.argument("sources", nargs=-1)
+@click.option("--exact", is_flag=True, help="List every occurrence in order, with counts.")
+@click.option("--format", "form", type=click.Choice(["text", "csv"]), default="text", help="csv suits a spreadsheet.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the hits to this CSV file.")
+@options.of("search_videos", "limit", "offset", "collection", "kind", "start", "end")
+@options.overwrite
+@options.as_json
+def search(
+    query: str,
+    sources: tuple[str, ...],
+    exact: bool,
+    form: str,
+    output: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    limit: int,
+    offset: int,
+    **scope: Any,
+) -> None:
+    """Search the library, or only SOURCES, indexing those that are new."""
+    library = Library()
+    states = progress.follow(library, [library.ingest_video(source) for source in sources])
+    for state in states:
+        if not state.cached:
+            display.problems(state)
+    scope["video_id"] = [state.video_id for state in states] or None
+    paged = any(
+        click.get_current_context().get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE
+        for name in ("limit", "offset")
+    )
+    if exact and not paged:
+        found = library.mentions(query, **scope)
+    else:
+        found = library.search_videos(query, limit=limit, offset=offset, mode="exact" if exact else "hybrid", **scope)
+    if form == "csv" or output:
+        from video_context.export import plain
+
+        _deliver(plain.mentions_as_csv(found.hits).encode(), output, overwrite)
+        display.note(found.note)
+    else:
+        display.show(found, as_json)
+    sys.exit(any(state.stage == "error" for state in states))
+
+
+def _deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
+    from video_context.export import files
+
+    if output:
+        files.check_free([output], overwrite)
+        files.save(output, data)
+    else:
+        click.echo(data, nl=False)
+
+
+@main.command()
+@click.argument("sources", nargs=-1)
+@options.of("ingest_video", *_INGEST_OPTIONS)
+@options.as_json
+def ingest(sources: tuple[str, ...], as_json: bool, **wishes: Any) -> None:
+    """Index files, folders, URLs and playlists. With `-`, read their names from stdin, one on each line."""
+    names = [name for name in sources if name != "-"]
+    if "-" in sources or not (sources or sys.stdin.isatty()):
+        listed = sys.stdin.buffer.read().decode("utf-8-sig", errors="surrogateescape")
+        names += [line.strip() for line in listed.splitlines() if line.strip() and not line.startswith("#")]
+    if not names:
+        raise click.UsageError("Give at least one file, folder or URL.")
+    library = Library()
+    (state,) = progress.follow(library, [library.ingest_video(names if len(names) > 1 else names[0], **wishes)])
+    display.show(state, as_json)
+    sys.exit(_has_failed(state))
+
+
+@main.command()
+@click.argument("video", required=False)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(get_args(arguments.Format)),
+    help="By default, that of -o's extension, or txt.",
+)
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="The file to write; with --all, the folder.")
+@click.option("--all", "every", is_flag=True, help="Export every video, with index.csv.")
+@options.of("list_videos", "collection")
+@options.of("get_transcript", "start", "end", "slides")
+@options.overwrite
+@options.as_json
+def transcript(
+    video: str | None,
+    form: arguments.Format | None,
+    output: Path | None,
+    every: bool,
+    collection: str | None,
+    overwrite: bool,
+    as_json: bool,
+    **part: Any,
+) -> None:
+    """Export the complete transcript of a VIDEO, or of all."""
+    library = Library()
+    if every or collection:
+        if video or not output or part["start"] or part["end"]:
+            raise click.UsageError("--all and --collection take -o FOLDER, and no VIDEO, --start or --end.")
+        display.show(library.export_library(output, form or "txt", collection, part["slides"], overwrite), as_json)
+    elif not video:
+        raise click.UsageError("Name a VIDEO, or give --all.")
+    elif output:
+        display.show(library.export_transcript(video, output, form, overwrite=overwrite, **part), as_json)
+    elif as_json:
+        display.show(library.get_transcript(video, format=form or "txt", **part), as_json)
+    elif form == "docx" and sys.stdout.isatty():
+        raise click.UsageError("docx is not text. Give -o FILE.")
+    else:
+        click.echo(library.render_transcript(video, form or "txt", **part), nl=False)
+
+
+@main.command("list")
+@options.of("list_videos", "collection", "limit", "offset")
+@options.as_json
+def list_(as_json: bool, **page: Any) -> None:
+    """List the videos in the library."""
+    display.show(Library().list_videos(**page), as_json)
+
+
+@main.command()
+@click.argument("video")
+@options.of("get_ingest_status", "wait_seconds")
+@options.as_json
+def status(video: str, wait_seconds: float, as_json: bool) -> None:
+    """Show how far the ingest of a VIDEO or batch has come."""
+    display.show(state := Library().get_ingest_status(video, wait_seconds), as_json)
+    sys.exit(state.stage == "error")
+
+
+@main.command()
+@click.argument("video")
+@options.as_json
+def timeline(video: str, as_json: bool) -> None:
+    """Show a VIDEO's details, and its chapters or outline."""
+    display.show(Library().get_video_timeline(video), as_json)
+
+
+@main.command()
+@click.argument("video")
+@click.argument("time")
+@click.option("--bbox", "--crop", type=float, nargs=4, metavar="X0 Y0 X1 Y1", help="Only this part, from 0 to 1.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the picture to this .jpg file.")
+@options.overwrite
+@options.as_json
+def frame(
+    video: str, time: str, bbox: tuple[float, ...] | None, output: Path | None, overwrite: bool, as_json: bool
+) -> None:
+    """Print the text on screen at a TIME, and save the picture."""
+    if output and output.suffix.lower() not in (".jpg", ".jpeg"):
+        raise click.UsageError("The picture is a JPEG, so -o must end in .jpg.")
+    library, wanted = Library(), output is not None
+    seen = library.crop_region(video, time, bbox, wanted) if bbox else library.peek_frame(video, time, wanted)
+    if seen.image:
+        _deliver(seen.image, output, overwrite)
+    display.show(seen, as_json)
+
+
+@main.command()
+@click.argument("video")
+@options.of("pin_video", "pinned")
+@options.as_json
+def pin(video: str, pinned: bool, as_json: bool) -> None:
+    """Keep a VIDEO from being evicted."""
+    display.show(Library().pin_video(video, pinned), as_json)
+
+
+@main.command()
+@click.argument("video")
+@options.as_json
+def delete(video: str, as_json: bool) -> None:
+    """Remove a VIDEO's index. The source is never touched."""
+    display.show(Library().delete_video(video), as_json)
+
+
+@main.command()
+@options.of("prune_cache", "dry_run")
+@options.as_json
+def prune(dry_run: bool, as_json: bool) -> None:
+    """Show, or with --no-dry-run evict, what exceeds the quota."""
+    display.show(Library().prune_cache(dry_run), as_json)
+
+
+@main.command()
+@click.argument("video")
+@options.of("repair_embeddings", "force")
+@options.as_json
+def repair(video: str, force: bool, as_json: bool) -> None:
+    """Make a VIDEO searchable by meaning, from its stored text."""
+    library = Library()
+    (state,) = progress.follow(library, [library.repair_embeddings(video, force)])
+    display.show(state, as_json)
+    sys.exit(_has_failed(state))
+
+
+@main.command()
+def serve() -> None:
+    """Run the MCP server on stdio."""
+    from video_context.mcp import server
+
+    server.serve()
+
+
+@main.command()
+@click.option("--all", "everything", is_flag=True, help="Fetch Whisper too, so that everything works offline.")
+@click.option("--update", is_flag=True, help="Move to this release's models, and remove older ones.")
+@options.as_json
+def setup(everything: bool, update: bool, as_json: bool) -> None:
+    """Download and test the models now, rather than on first use."""
+    with progress.downloads() as fetching:
+        diagnosis = Library().setup(everything, update, fetching)
+    display.show(diagnosis, as_json)
+    sys.exit(not diagnosis.ok)
+
+
+@main.command()
+@options.as_json
+def doctor(as_json: bool) -> None:
+    """Check the installation, and give the fix for each problem."""
+    try:
+        diagnosis = Library().doctor()
+    except VideoContextError as error:
+        check = results.Check(name="settings", status="error", detail=error.detail, fix="Correct or unset it.")
+        diagnosis = results.Diagnosis(ok=False, checks=[check], models=[])
+    display.show(diagnosis, as_json)
+    sys.exit(not diagnosis.ok)

@@ -1,0 +1,73 @@
+"""Progress bars on stderr while jobs run or models download."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from video_context import results
+from video_context.library import Library
+from video_context.records import Fetching
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_REFRESH_SECONDS = 0.25
+
+
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(24), TaskProgressColumn(), TimeRemainingColumn()
+    stage = TextColumn("{task.fields[stage]}", markup=False, style="dim")
+    return Progress(
+        *columns, stage, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=900
+    )
+
+
+def follow(library: Library, started: list[results.Ingest]) -> list[results.Ingest]:
+    """Wait for the jobs. Ctrl-C stops those that this command started."""
+    latest = list(started)
+    if not any(state.running for state in latest):
+        return latest
+    try:
+        with _bars() as bars:
+            tasks: dict[str, Any] = {}
+            while running := [index for index, state in enumerate(latest) if state.running]:
+                for index in running:
+                    state = library.get_ingest_status(latest[index].video_id, _REFRESH_SECONDS * (index == running[0]))
+                    latest[index] = latest[index].model_copy(update={**dict(state), "next": state.next_step()})
+                rows = {row[0]: row[1:] for index in running[:8] for row in _rows(latest[index])}
+                for key in tasks.keys() - rows.keys():
+                    bars.remove_task(tasks.pop(key))
+                for key, (label, percent, stage) in rows.items():
+                    if key not in tasks:
+                        tasks[key] = bars.add_task("", stage="")
+                    bars.update(tasks[key], description=label, completed=percent, stage=stage)
+    except KeyboardInterrupt:
+        for state in started:
+            if not state.already_running:
+                library.stop_ingest(state.video_id)
+        raise
+    return latest
+
+
+def _rows(state: results.Status) -> Iterator[tuple[str, str, int, str]]:
+    batch = state.batch
+    stage = f"{batch.done + batch.failed} of {batch.total}" if batch else state.stage
+    yield state.video_id, state.title[:40], state.progress_pct, stage
+    for entry in batch.running if batch else []:
+        yield (
+            entry.source,
+            "  " + entry.source.replace("\\", "/").rpartition("/")[2][:38],
+            entry.progress_pct,
+            entry.stage,
+        )
+
+
+@contextmanager
+def downloads() -> Iterator[Fetching]:
+    with _bars() as bars:
+        task = bars.add_task("Loading the models", stage="", total=1)
+        yield lambda model, share: bars.update(task, description=model, completed=share)

@@ -1,0 +1,79 @@
+"""A transcript with all that a format may show beside its words."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from video_context import clock
+from video_context.records import Chapter, Passage, Segment
+from video_context.search import passages
+from video_context.sources import urls
+from video_context.store.video import Video
+
+_PARAGRAPH_WORDS, _LONGEST_PARAGRAPH_WORDS = 70, 140
+
+
+class Slide(NamedTuple):
+    start: float
+    lines: list[str]
+    jpeg: bytes
+
+
+@dataclass
+class Document:
+    video: Video
+    link: str | None
+    segments: list[Segment]
+    slides: list[Slide] = field(default_factory=list)
+    slide_folder: str | None = None  # where Markdown finds its pictures; without one they are embedded
+
+    @property
+    def title(self) -> str:
+        return self.video.about.title
+
+    def link_at(self, seconds: float) -> str | None:
+        return self.link and urls.at(self.link, seconds)
+
+    def facts(self) -> list[tuple[str, str]]:
+        """The header, which always says where the text came from."""
+        about, said = self.video.about, self.video.transcript
+        assert said
+        origin = {"captions": f"captions, from {said.detail}", "whisper": f"Whisper ({said.detail}), which may mishear"}
+        facts = [
+            ("Video", self.video.id),
+            ("Source", about.link or self.video.source.locator),
+            ("Creator", about.creator),
+            ("Published", about.published_at),
+            ("Length", about.duration and clock.stamp(about.duration)),
+            ("Text", origin.get(said.source or "", said.detail)),
+            ("Language", None if (said.language or "und").startswith("und") else said.language),
+            ("Incomplete", said.resume_at is not None and f"transcribed up to {clock.stamp(said.resume_at)} so far"),
+            *(("Note", note) for stage in ("source", "speech") for note in self.video.notes.get(stage, [])[:5]),
+        ]
+        return [(name, value) for name, value in facts if isinstance(value, str)]
+
+    def chapter_at(self, seconds: float) -> str | None:
+        chapters = self.video.about.chapters
+        index = bisect_right(chapters, seconds, key=lambda chapter: chapter.start)
+        return chapters[index - 1].title if index else None
+
+    def flow(
+        self, enough: int = _PARAGRAPH_WORDS, most: int = _LONGEST_PARAGRAPH_WORDS
+    ) -> Iterator[Chapter | Slide | Passage]:
+        """Chapters, slides and paragraphs in order. A segment belongs to what was up at its middle."""
+        chapters, pending = self.video.about.chapters, 0
+        if self.segments:
+            first = max(0, bisect_right(chapters, self.segments[0].start, key=lambda chapter: chapter.start) - 1)
+            chapters = [chapter for chapter in chapters[first:] if chapter.start <= self.segments[-1].end]
+        marks: list[Chapter | Slide] = [*chapters, *self.slides]
+        marks.sort(key=lambda mark: mark.start)
+        starts = [mark.start for mark in marks]
+        for reached, run in groupby(
+            self.segments, lambda s: bisect_right(starts, min((s.start + s.end) / 2, s.start + 3))
+        ):
+            yield from marks[pending:reached]
+            pending = max(pending, reached)
+            yield from map(passages.as_passage, passages.group(run, enough, most))
+        yield from marks[pending:]

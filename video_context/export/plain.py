@@ -1,0 +1,95 @@
+"""Formats for agents and programs: timestamped lines, JSON and CSV."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+
+from video_context import clock, results
+from video_context.export.document import Document
+from video_context.records import Chapter, Passage
+from video_context.search import passages
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
+
+
+def as_txt(document: Document) -> str:
+    lines = [f"# {document.title}", *(f"# {name}: {value}" for name, value in document.facts())]
+    speaker = None
+    for part in document.flow(passages.ENOUGH_WORDS, passages.MOST_WORDS):
+        if isinstance(part, Chapter):
+            lines.append(f"# Chapter: {part.title}")
+        elif isinstance(part, Passage):
+            name = f"{part.speaker}: " if part.speaker and part.speaker != speaker else ""
+            lines.append(f"[{clock.stamp(part.start)}] {name}{part.text}")
+            speaker = part.speaker
+    return "\n".join(lines) + "\n"
+
+
+def as_json(document: Document) -> str:
+    segments = [
+        {"start": start, "end": end, "text": text, "speaker": speaker}
+        | {"words": [{"start": word.start, "end": word.end, "text": word.text} for word in words]}
+        for start, end, text, speaker, words in document.segments
+    ]
+    facts = document.facts()
+    whole = {
+        "title": document.title,
+        **{name.lower(): value for name, value in facts if name not in ("Note", "Text")},
+        "text_source": dict(facts)["Text"],
+        "notes": [value for name, value in facts if name == "Note"],
+        "chapters": [part._asdict() for part in document.flow() if isinstance(part, Chapter)],
+        "segments": segments,
+    }
+    return json.dumps(whole, ensure_ascii=False, separators=(",", ":")) + "\n"
+
+
+def as_csv(document: Document) -> str:
+    rows = (
+        (s.start, s.end, clock.stamp(s.start), s.speaker, document.chapter_at(s.start), s.text)
+        for s in document.segments
+    )
+    return table(["start_seconds", "end_seconds", "time", "speaker", "chapter", "text"], rows)
+
+
+def mentions_as_csv(hits: list[results.Hit]) -> str:
+    header = [
+        "video_id",
+        "title",
+        "time",
+        "start_seconds",
+        "end_seconds",
+        "kind",
+        "speaker",
+        "chapter",
+        "context",
+        "url",
+    ]
+    rows = (
+        (
+            h.video_id,
+            h.title,
+            clock.stamp(h.timestamp_seconds),
+            h.timestamp_seconds,
+            h.end_seconds,
+            h.kind,
+            h.speaker,
+            h.chapter,
+            h.snippet,
+            h.url,
+        )
+        for h in hits
+    )
+    return table(header, rows)
+
+
+def table(header: list[str], rows: Iterable[Sequence[object]]) -> str:
+    """With the mark that makes Excel read UTF-8, and a quote before any text that it would run as a formula."""
+    out = io.StringIO()
+    writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(header)
+    for row in rows:
+        writer.writerow(
+            f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell for cell in row
+        )
+    return "\ufeff" + out.getvalue()

@@ -1,0 +1,84 @@
+"""Markdown and a self-contained HTML page."""
+
+import base64
+import re
+from html import escape
+from urllib.parse import quote
+
+from video_context import clock
+from video_context.export.document import Document, Slide
+from video_context.records import Chapter
+
+_MARKDOWN = re.compile(r"([\\`*_\[\]<>&#|~$!]|(?<==)=|(?<=%)%)")
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_STYLE = """
+:root{color-scheme:light dark}
+body{font:17px/1.6 system-ui,sans-serif;max-width:46rem;margin:3rem auto;padding:0 1.2rem;overflow-wrap:anywhere}
+h1,h2{line-height:1.2}h2{margin-top:2.5rem}
+dl{display:grid;grid-template-columns:max-content 1fr;gap:.1rem 1rem;font-size:.85em;opacity:.8;margin-bottom:2rem}
+dd{margin:0}dt{font-weight:600}
+.time{font:.8em ui-monospace,monospace;color:light-dark(#0b5fc4,#7db8ff);text-decoration:none}
+figure{margin:2.5rem 0 1rem;break-inside:avoid}img{max-width:100%;border:1px solid #8885;border-radius:6px}
+"""
+
+
+def slide_name(number: int) -> str:
+    return f"slide-{number:04}.jpg"
+
+
+def safe_url(url: str) -> str:
+    return quote(url, safe="%/:?#&=+@,;~")
+
+
+def _embedded(slide: Slide) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(slide.jpeg).decode()
+
+
+def as_md(document: Document) -> str:
+    def plain(words: str) -> str:
+        return _MARKDOWN.sub(r"\\\1", words)
+
+    def time(seconds: float) -> str:
+        link = document.link_at(seconds)
+        return f"[{clock.stamp(seconds)}]({safe_url(link)})" if link else f"\\[{clock.stamp(seconds)}\\]"
+
+    blocks = [f"# {plain(document.title)}", "\n".join(f"- {name}: {plain(value)}" for name, value in document.facts())]
+    slides = 0
+    for part in document.flow():
+        if isinstance(part, Chapter):
+            blocks.append(f"## {plain(part.title)}")
+        elif isinstance(part, Slide):
+            slides += 1
+            target = (
+                quote(f"{document.slide_folder}/{slide_name(slides)}") if document.slide_folder else _embedded(part)
+            )
+            blocks.append(f"![Slide at {clock.stamp(part.start)}: {plain(' / '.join(part.lines[:8]))}]({target})")
+        else:
+            speaker = f"**{plain(part.speaker)}:** " if part.speaker else ""
+            blocks.append(f"{time(part.start)} {speaker}{plain(part.text)}")
+    return "\n\n".join(blocks) + "\n"
+
+
+def as_html(document: Document) -> str:
+    def time(seconds: float) -> str:
+        link = document.link_at(seconds)
+        target = f' href="{escape(link)}"' if link else ""
+        return f'<a class="time"{target}>{clock.stamp(seconds)}</a>'
+
+    facts = "".join(f"<dt>{name}</dt><dd>{escape(value)}</dd>" for name, value in document.facts())
+    blocks = [
+        '<!doctype html>\n<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f"<title>{escape(document.title)}</title>\n<style>{_STYLE}</style>",
+        f'<h1 dir="auto">{escape(document.title)}</h1>\n<dl>{facts}</dl>',
+    ]
+    for part in document.flow():
+        if isinstance(part, Chapter):
+            blocks.append(f'<h2 dir="auto">{escape(part.title)}</h2>')
+        elif isinstance(part, Slide):
+            picture = f'<img src="{_embedded(part)}" alt="{escape(" / ".join(part.lines))}">'
+            blocks.append(f"<figure>{picture}<figcaption>{time(part.start)}</figcaption></figure>")
+        else:
+            speaker = f"<b>{escape(part.speaker)}:</b> " if part.speaker else ""
+            blocks.append(f'<p dir="auto">{time(part.start)} {speaker}<span>{escape(part.text)}</span></p>')
+    return "\n".join(blocks) + "\n"

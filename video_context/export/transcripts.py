@@ -1,0 +1,166 @@
+"""A transcript as one page of a reply, as a file, or as one of a folder of files."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import get_args
+
+from video_context import clock, limits, results, text
+from video_context.arguments import Format
+from video_context.errors import VideoContextError
+from video_context.export import plain, prose, slides, subtitles, word
+from video_context.export.document import Document
+from video_context.export.files import check_free, save
+from video_context.records import Span
+from video_context.sources import local, naming
+from video_context.store import content, jobs, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+
+WHOLE: Span = (0, math.inf)
+_WRITERS: dict[Format, Callable[[Document], str | bytes]] = {
+    "txt": plain.as_txt,
+    "json": plain.as_json,
+    "csv": plain.as_csv,
+    "srt": subtitles.as_srt,
+    "vtt": subtitles.as_vtt,
+    "md": prose.as_md,
+    "html": prose.as_html,
+    "docx": word.as_docx,
+}
+
+
+def render(document: Document, form: Format) -> bytes:
+    written = _WRITERS[form](document)
+    return written.encode() if isinstance(written, str) else written
+
+
+def format_for(output: Path | None, asked: Format | None) -> Format:
+    suffix = output.suffix[1:].lower() if output else "txt"
+    for form in get_args(Format):
+        if form == (asked or {"markdown": "md", "htm": "html", "": "txt"}.get(suffix, suffix)):
+            return form  # type: ignore[no-any-return]
+    raise VideoContextError("INVALID_ARGUMENT", f"No format is called {suffix!r}. Choose from {', '.join(_WRITERS)}.")
+
+
+def load(
+    db: Database, video: Video, span: Span, form: Format, with_slides: bool, most_bytes: float = math.inf
+) -> Document:
+    if with_slides and form not in ("md", "docx", "html"):
+        raise VideoContextError("INVALID_ARGUMENT", "Slides go with the formats md, docx and html.")
+    if span[0] > (video.about.duration or math.inf) and span[0] > (content.last_segment(db, video.key) or (0, 0))[1]:
+        raise VideoContextError(
+            "INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(video.about.duration or 0)}."
+        )
+    with db.reading():
+        video = naming.require(db, video.id)
+        if not video.transcript:
+            raise _not_ready(db, video)
+        if with_slides and not video.screen:
+            raise VideoContextError("STAGE_NOT_READY", "Its screen has not been read. Ingest it with visual=true.")
+        document = Document(video, naming.link(video), [], slides.within(db, video, span) if with_slides else [])
+        for segment in content.segments(db, video.key, *span, words=form in ("json", "srt", "vtt")):
+            document.segments.append(segment)
+            if (most_bytes := most_bytes - len(segment.text)) < 0:
+                break
+    return document
+
+
+def _not_ready(db: Database, video: Video) -> VideoContextError:
+    job = jobs.of(db, video.id)
+    if job and job.error_code:
+        return VideoContextError(job.error_code, f"There is no transcript. {job.error_detail}")
+    advice = "Call get_ingest_status with wait_seconds." if job and job.active else "Ingest the video again."
+    return VideoContextError("STAGE_NOT_READY", f"There is no transcript yet. {advice}")
+
+
+def page(db: Database, video: Video, span: Span, form: Format) -> results.TranscriptPage:
+    """Segments have distinct starts, so the start of the first one left out resumes exactly."""
+    room = limits.TRANSCRIPT_PAGE_BYTES
+    document = load(db, video, span, form, with_slides=False, most_bytes=2 * room)
+    loaded = document.segments
+    while (size := _weight(written := render(document, form))) > room and len(document.segments) > 1:
+        document.segments = loaded[
+            : max(1, min(len(document.segments) - 1, int(0.98 * len(document.segments) * room / size)))
+        ]
+    count, said = len(document.segments), document.video.transcript
+    resume = loaded[count].start if count < len(loaded) else None
+    note = f"There is more. Call again with start={resume}, or with delivery='file' for all of it." if resume else None
+    if said and said.resume_at is not None and resume is None and said.resume_at < span[1]:
+        resume, note = said.resume_at, "Transcription has not got further yet; see get_ingest_status."
+    return results.TranscriptPage(
+        video_id=video.id,
+        text=written.decode().removeprefix("\ufeff"),
+        segment_count=count,
+        truncated=resume is not None,
+        resume_at_seconds=resume,
+        file_path=None,
+        note=note,
+    )
+
+
+def _weight(written: bytes) -> int:
+    """Bytes once they are inside JSON."""
+    return len(written) + sum(map(written.count, (b'"', b"\\", b"\n", b"\r")))
+
+
+def cached_file(db: Database, video: Video, span: Span, form: Format, with_slides: bool) -> results.TranscriptPage:
+    document = load(db, video, span, form, with_slides)
+    name = "transcript" + ("" if span == WHOLE else f"-{span[0]:.3f}-{span[1]:.3f}") + "-slides" * with_slides
+    path = videos.folder(db, video.key) / videos.EXPORTS / f"{name}.{form}"
+    _write(document, form, path)
+    videos.tidy_files(db, video.key)
+    said = document.video.transcript
+    resume = said.resume_at if said and said.resume_at is not None and said.resume_at < span[1] else None
+    return results.TranscriptPage(
+        video_id=video.id,
+        segment_count=len(document.segments),
+        truncated=resume is not None,
+        resume_at_seconds=resume,
+        file_path=local.readable(path),
+    )
+
+
+def to_file(
+    db: Database, video: Video, span: Span, form: Format, with_slides: bool, path: Path, overwrite: bool
+) -> None:
+    check_free([path, *[_slide_folder(path)] * (with_slides and form == "md")], overwrite)
+    source = naming.source_path(video)
+    if source and local.exists(path) and local.exists(source) and path.samefile(source):
+        raise VideoContextError("INVALID_ARGUMENT", "That is the video itself. Choose another name.")
+    _write(load(db, video, span, form, with_slides), form, path)
+
+
+def to_folder(
+    db: Database, chosen: list[Video], form: Format, with_slides: bool, folder: Path, overwrite: bool
+) -> results.Export:
+    ready = {folder / file_name(video, form): video for video in chosen if video.transcript}
+    index = folder / "index.csv"
+    check_free([index, *ready], overwrite)
+    rows = []
+    for path, video in ready.items():
+        to_file(db, video, WHOLE, form, with_slides and video.screen is not None, path, overwrite)
+        facts = dict(Document(video, None, []).facts())
+        rows.append([path.name, video.id, video.about.title, video.about.duration, facts["Text"], facts["Source"]])
+    left_out = [video for video in chosen if not video.transcript]
+    rows += [[None, v.id, v.about.title, v.about.duration, "no transcript", v.source.locator] for v in left_out]
+    save(index, plain.table(["file", "video_id", "title", "duration_seconds", "text", "source"], rows).encode())
+    return results.Export(files=[local.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
+
+
+def file_name(video: Video, form: Format) -> str:
+    title = text.shortened(re.sub(r"[^\w ,()-]+", " ", video.about.title), 120)
+    return f"{' '.join(title.split()).strip('- ') or 'video'} [{video.id}].{form}"
+
+
+def _slide_folder(path: Path) -> Path:
+    return path.with_name(f"{path.stem} slides")
+
+
+def _write(document: Document, form: Format, path: Path) -> None:
+    if document.slides and form == "md":
+        document.slide_folder = local.readable(_slide_folder(path).name)
+        for number, slide in enumerate(document.slides, 1):
+            save(_slide_folder(path) / prose.slide_name(number), slide.jpeg)
+    save(path, render(document, form))

@@ -1,0 +1,48 @@
+"""A Word document."""
+
+import io
+from typing import Any
+
+from video_context import clock
+from video_context.export.document import Document, Slide
+from video_context.export.prose import safe_url
+from video_context.records import Chapter
+
+
+def as_docx(document: Document) -> bytes:
+    import docx
+    from docx.opc.constants import RELATIONSHIP_TYPE
+    from docx.oxml import OxmlElement
+    from docx.oxml.ns import qn
+    from docx.shared import Inches, RGBColor
+
+    out: Any = docx.Document()
+    out.core_properties.title, out.core_properties.author, out.core_properties.comments = document.title, "", ""
+    out.add_heading(document.title, 0)
+    # Appending looks through every paragraph so far; inserting before a last one does not.
+    last = out.add_paragraph()
+    header = last.insert_paragraph_before()
+    for name, value in document.facts():
+        header.add_run(f"{name}: ").bold = True
+        header.add_run(f"{value}\n")
+    for number, part in enumerate(document.flow()):
+        if isinstance(part, Chapter):
+            last.insert_paragraph_before(part.title, "Heading 1")
+            continue
+        paragraph = last.insert_paragraph_before()
+        if isinstance(part, Slide):
+            paragraph.add_run().add_picture(io.BytesIO(part.jpeg), width=Inches(6))
+            continue
+        time = paragraph.add_run(clock.stamp(part.start))
+        time.font.color.rgb = RGBColor(0x0B, 0x5F, 0xC4)
+        if link := document.link_at(part.start):
+            out.part.rels.add_relationship(RELATIONSHIP_TYPE.HYPERLINK, safe_url(link), f"link{number}", True)
+            anchor = OxmlElement("w:hyperlink", {qn("r:id"): f"link{number}"})
+            paragraph._p.append(anchor)
+            anchor.append(time._r)
+        if part.speaker:
+            paragraph.add_run(f" {part.speaker}:").bold = True
+        paragraph.add_run(f" {part.text}")
+    file = io.BytesIO()
+    out.save(file)
+    return file.getvalue()

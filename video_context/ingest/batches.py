@@ -1,0 +1,76 @@
+"""Folders, playlists and lists: one job names their videos and queues a job for each."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+
+from video_context import limits
+from video_context.errors import VideoContextError
+from video_context.ingest import submit, workers
+from video_context.ingest.reporter import Reporter
+from video_context.ingest.request import Request
+from video_context.sources import local, naming
+from video_context.store import jobs, quota, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+
+_DEEPEST = 3  # a channel, its tabs, their playlists
+
+
+def become(db: Database, job: jobs.Job, video: Video, title: str, reporter: Reporter) -> None:
+    """A URL that turns out to be a playlist keeps its id, as a batch."""
+    with reporter.writing():
+        if len(jobs.batches_of(db, [job.subject])) > _DEEPEST:
+            raise VideoContextError("LIMIT_EXCEEDED", "These playlists lead to further playlists. Ingest one of them.")
+        parents = map(partial(jobs.batch_collection, db), set(jobs.batches_of(db, [job.subject])) - {job.subject})
+        collection = next(iter(videos.collections_of(db, video.key)), next(parents, title))
+        videos.forget(db, video)
+        jobs.open_batch(db, job.subject, collection or title)
+
+
+def expand(db: Database, job: jobs.Job, sources: list[str], reporter: Reporter) -> None:
+    reporter.begin("listing", 1)
+    request, collection = Request.decoded(job.request), jobs.batch_collection(db, job.subject)
+    from_web = job.subject.startswith("url-")
+    names = list(islice(dict.fromkeys(sources) if from_web else _files(db, sources), limits.BATCH_VIDEOS + 1))
+    limits.check("The number of videos", len(names), limits.BATCH_VIDEOS, "Ingest them in parts.")
+    if not names:
+        raise VideoContextError("UNSUPPORTED_MEDIA", "There is no video or audio in it.")
+    for index, name in enumerate(names):
+        reporter.progress(index / len(names))
+        subject, skipped, error = None, False, None
+        try:
+            if from_web and not name.startswith(("http://", "https://")):  # A page must not name a local file.
+                raise VideoContextError("UNSUPPORTED_URL", "This entry is not an http or https URL.")
+            subject, skipped, _ = submit.submit(db, name, request, collection, batched=True)
+        except VideoContextError as refusal:
+            if refusal.code in ("INSUFFICIENT_DISK", "CACHE_WRITE_FAILED"):
+                raise
+            error = refusal
+        with reporter.writing():
+            jobs.add_item(db, job.subject, index, naming.shown(name), subject, skipped, error)
+        workers.tend(db)
+    jobs.finish(db, job.id, "done", None)
+
+
+def _files(db: Database, sources: list[str]) -> Iterator[str]:
+    for name in dict.fromkeys(sources):
+        path = local.as_path(name)
+        yield from map(str, local.media_in(path, db.root)) if local.exists(path) and path.is_dir() else [name]
+
+
+def check_room(db: Database, job: jobs.Job) -> None:
+    """A batch never evicts its own videos. When they alone fill the quota, it stops."""
+    if quota.prune(db, partial(naming.is_replaceable, db), after=job).after <= quota.budget(db):
+        return
+    error = VideoContextError(
+        "INSUFFICIENT_DISK",
+        f"The quota of {quota.budget(db) / quota.GIGABYTE:g} GB is too small for this batch. "
+        "Raise VCM_MAX_CACHE_GB and ingest it again; what is done is kept.",
+    )
+    if not any(map(quota.retained, videos.least_recently_used(db))):
+        return  # One oversized result is kept, as for a single video.
+    with db.writing():
+        for batch in jobs.batches_of(db, [job.subject]):
+            jobs.stop(db, batch, error, only_waiting=True)
+    raise error

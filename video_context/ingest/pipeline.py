@@ -1,0 +1,247 @@
+"""One job, from its source to the index. A stage that fails leaves the others' results usable."""
+
+import traceback
+from contextlib import suppress
+from functools import cached_property, partial
+
+from video_context import text
+from video_context.errors import Code, VideoContextError, as_coded
+from video_context.ingest import batches, storing, submit
+from video_context.ingest import request as requests
+from video_context.ingest.acquire import Wish
+from video_context.ingest.extraction import Extraction
+from video_context.ingest.reporter import Cancelled, Reporter
+from video_context.ingest.request import Request, Stage
+from video_context.search import embedding, indexing
+from video_context.sources import local, naming
+from video_context.sources.download import Download
+from video_context.sources.recording import LocalRecording, Recording
+from video_context.store import jobs, passages, quota, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+from video_context.toolchain import choices
+
+_FAILURES: dict[Stage, tuple[Code, str]] = {
+    "speech": ("ASR_FAILED", "The transcript is missing or incomplete."),
+    "screen": ("VISUAL_FAILED", "The screen was not read."),
+    "vectors": ("EMBED_FAILED", "Search matches its words only, until repair_embeddings has run."),
+}
+_FATAL = ("INSUFFICIENT_DISK", "CACHE_WRITE_FAILED", "INGEST_INTERRUPTED", "LIMIT_EXCEEDED")
+
+
+class _Redirected(Exception):
+    """The source turned out to be a playlist, or a video that the library has under another name."""
+
+
+def run(db: Database, job: jobs.Job) -> None:
+    request = Request.decoded(job.request)
+    reporter = Reporter(db, job, request.job_settings().stall_seconds)
+    try:
+        if video := videos.find(db, job.subject):
+            _Ingest(db, job, video, request, reporter).run()
+        else:
+            batches.expand(db, job, requests.load_sources(db, job.id), reporter)
+    except Cancelled:
+        pass
+    except Exception as error:
+        jobs.finish(
+            db, job.id, "error", _coded(error, "CACHE_WRITE_FAILED" if isinstance(error, OSError) else "INTERNAL_ERROR")
+        )
+    finally:
+        reporter.close()
+    with suppress(VideoContextError):
+        quota.sweep(db)
+
+
+def _coded(error: Exception, otherwise: Code) -> VideoContextError:
+    if not isinstance(error, VideoContextError):
+        traceback.print_exception(error)
+    coded = as_coded(error, otherwise)
+    return VideoContextError(coded.code, text.clean(coded.detail)[:1500])
+
+
+class _Ingest:
+    def __init__(self, db: Database, job: jobs.Job, video: Video, request: Request, reporter: Reporter) -> None:
+        self._db, self._job, self._key, self._request, self._reporter = db, job, video.key, request, reporter
+        self._settings, self._folder = request.job_settings(), quota.work_folder(db, job.id)
+        self._origin, self._path = video.source, naming.source_path(video)
+        self._tried: set[Stage] = set()
+        self._errors: dict[Stage, VideoContextError] = {}
+
+    @property
+    def _video(self) -> Video:
+        if video := videos.by_keys(self._db, [self._key]).get(self._key):
+            return video
+        raise Cancelled
+
+    def run(self) -> None:
+        with suppress(_Redirected):
+            if self._job.batched:
+                batches.check_room(self._db, self._job)
+            if self._request.speech:
+                self._hash_whole(only_if_doubtful=True)
+            while not self._work_and_finish():
+                pass
+
+    def _work_and_finish(self) -> bool:
+        """False if a second caller has asked for more in the meantime."""
+        stages = [stage for stage in requests.lacking(self._db, self._video, self._request) if stage not in self._tried]
+        if "speech" in stages or "screen" in stages:
+            self._describe()
+        if "speech" in stages:
+            self._attempt("speech", 0.45 if "screen" in stages else 0.95)
+        if "screen" in stages:
+            if "vectors" in stages and self._video.transcript:  # so that the transcript need not wait for the screen
+                self._attempt("vectors", 0)
+            self._attempt("screen", 0.95)
+        if "vectors" in stages:
+            self._attempt("vectors", 0.99)
+        if self._request.speech:
+            self._hash_whole(only_if_doubtful=False)
+        videos.tidy_files(self._db, self._key)
+        quota.prune(self._db, partial(naming.is_replaceable, self._db), after=self._job)
+        with self._reporter.writing() as job:
+            if (amended := Request.decoded(job.request)) != self._request:
+                self._request, self._tried = amended.model_copy(update={"force": False}), set()
+                jobs.amend(self._db, job.id, self._request.encoded(), job.batched)
+                return False
+            video = self._video
+            usable = bool(video.transcript and video.transcript.segment_count) or bool(
+                video.screen and video.screen.frame_count
+            )
+            failed = bool(self._errors) and (not usable or self._request.force or not self._request.speech)
+            videos.touch(self._db, [video.key])
+            jobs.finish(self._db, job.id, "error" if failed else "done", next(iter(self._errors.values()), None))
+        return True
+
+    def _attempt(self, stage: Stage, until: float) -> None:
+        self._tried.add(stage)
+        self._errors.pop(stage, None)
+        code, consequence = _FAILURES[stage]
+        try:
+            {"speech": self._speech, "screen": self._screen, "vectors": self._vectors}[stage](until)
+        except Exception as failure:
+            error = self._errors[stage] = _coded(failure, code)
+            if error.code in _FATAL:
+                raise error from None
+        with self._reporter.writing():
+            video = self._video
+            kept = {
+                "speech": video.transcript and video.transcript.resume_at is None,
+                "screen": video.screen,
+                "vectors": video.embed_model,
+            }
+            outcome = "What was stored before is kept." if kept[stage] else consequence
+            storing.note(
+                self._db,
+                video,
+                f"{stage} failure",
+                [f"{outcome} {self._errors[stage]}"] if stage in self._errors else [],
+            )
+
+    @cached_property
+    def _extraction(self) -> Extraction:
+        return Extraction(self._open(), self._settings, self._reporter.progress, self._reporter.fetching)
+
+    def _open(self) -> Recording:
+        self._reporter.begin("reading the source", 0.02)
+        if self._path:
+            self._check_unchanged()
+            return LocalRecording(self._path)
+        url = next(iter(requests.load_sources(self._db, self._job.id)), self._origin.locator)
+        download = Download(url, self._folder, self._settings, self._reporter.downloading)
+        if download.entries is not None:
+            batches.become(self._db, self._job, self._video, download.about.title, self._reporter)
+            batches.expand(self._db, self._job, download.entries, self._reporter)
+            raise _Redirected
+        with self._reporter.writing():
+            videos.update(self._db, self._video, source=self._origin.model_copy(update={"provider": download.provider}))
+        if download.site_name:
+            self._also_known_as(download.site_name)
+        return download
+
+    def _describe(self) -> None:
+        recording = self._extraction.recording
+        with self._reporter.writing():
+            video = self._video
+            about = recording.about.model_copy(update={"duration": recording.about.duration or video.about.duration})
+            storing.note(self._db, videos.update(self._db, video, about=about), "source", recording.notes)
+
+    def _hash_whole(self, only_if_doubtful: bool) -> None:
+        """A file whose samples equal another's is hashed first, and any other large file last."""
+        if not self._path or videos.has_alias(self._db, self._key, "sha256:") or not local.exists(self._path):
+            return
+        if not only_if_doubtful or local.identify(self._path).id != self._video.id:
+            self._reporter.begin("identifying", 0)
+            name = local.content_name(self._path, self._reporter.progress)
+            self._check_unchanged()
+            self._also_known_as(name)
+
+    def _also_known_as(self, name: str) -> None:
+        with self._reporter.writing() as job:
+            video, original = self._video, videos.find(self._db, name)
+            if not original or original.key == video.key:
+                videos.alias(self._db, video, name)
+                return
+            videos.merge(self._db, video, original)
+            jobs.clear(self._db, video.id)
+            original = videos.update(self._db, original, source=video.source) if self._path else original
+            url = next(iter(requests.load_sources(self._db, job.id)), None)
+            submit.queue(self._db, original, Request.decoded(job.request), None, job.batched, url)
+        raise _Redirected
+
+    def _check_unchanged(self) -> None:
+        if self._path and local.stamp(self._path) != self._origin.stamp:
+            here = self._video.model_copy(update={"source": self._origin})
+            if naming.source_state(self._db, here) != "intact":
+                detail = f"{local.readable(self._path.name)} was changed or moved while it waited or was read."
+                raise VideoContextError("INGEST_INTERRUPTED", f"{detail} Ingest it again once it is complete.")
+
+    def _speech(self, until: float) -> None:
+        request, known = self._request, self._video.transcript
+        self._reporter.begin("transcribing", until)
+        same_captions = known and known.captions_signature == self._extraction.recording.captions_signature
+        resumable = (
+            known and same_captions and known.resume_at is not None and request.language in (None, known.asked_language)
+        )
+        language = request.language or (known.asked_language if known and not request.force else None)
+        wish = Wish(language, request.whisper_fallback, request.force_whisper)
+        updates = self._extraction.speech(wish, known if resumable and not request.force else None)
+        # A whole transcript is only ever replaced by another whole one.
+        replacing = known and same_captions and known.resume_at is None
+        for group in [list(updates)] if replacing else ([update] for update in updates):
+            self._check_unchanged()
+            with self._reporter.writing():
+                for update in group:
+                    storing.store_speech(self._db, self._video, update)
+        self._describe()
+
+    def _screen(self, until: float) -> None:
+        self._reporter.begin("reading the screen", until)
+        said = self._video.transcript
+        language = (
+            self._settings.ocr_language or self._request.language or (said and (said.spoken_language or said.language))
+        )
+        keyframes = self._folder / "keyframes.mkv"
+        seen = self._extraction.screen(language or None, keyframes)
+        self._check_unchanged()
+        with self._reporter.writing():
+            storing.store_screen(self._db, self._video, seen, keyframes, self._job.id)
+            self._describe()
+
+    def _vectors(self, until: float) -> None:
+        self._reporter.begin("embedding", until)
+        name = self._db.setting("embed_model")
+        identity, load = (
+            choices.embed_identity(name),
+            partial(embedding.load, self._settings, name, self._reporter.fetching),
+        )
+        redo = self._request.force and not self._request.speech
+        for kind in passages.KINDS:
+            if redo or passages.vector_model(self._db, self._key, kind) != identity:
+                stored = passages.of_video(self._db, self._key, kind)
+                embedded = indexing.embed(stored, kind, load, self._reporter.progress)
+                with self._reporter.writing():
+                    passages.set_vectors(self._db, self._key, kind, identity, *embedded)
+        with self._reporter.writing():
+            videos.update(self._db, self._video, embed_model=identity)

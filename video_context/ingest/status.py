@@ -1,0 +1,158 @@
+"""How far a video or a batch has come, and what can be done with it."""
+
+import time
+from datetime import UTC, datetime
+
+from video_context import results
+from video_context.errors import Code
+from video_context.ingest import request as requests
+from video_context.ingest import workers
+from video_context.sources import local, naming
+from video_context.store import jobs, quota, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+from video_context.toolchain import choices
+
+_POLL_SECONDS = 0.02
+_TEND_SECONDS = 0.5
+_LONGEST_WAIT_SECONDS = 47  # leaves the rest of a call room within a client's 50
+
+
+def wait(db: Database, subject: str, seconds: float) -> None:
+    deadline, tended = time.monotonic() + min(seconds, _LONGEST_WAIT_SECONDS), 0.0
+    while True:
+        if time.monotonic() - tended > _TEND_SECONDS:
+            workers.tend(db)
+            tended = time.monotonic()
+        video = videos.find(db, subject)  # Its job may have found it to be another video.
+        if time.monotonic() >= deadline or not jobs.is_under_way(db, video.id if video else subject):
+            return
+        time.sleep(_POLL_SECONDS if video else 10 * _POLL_SECONDS)
+
+
+def of(db: Database, subject: str) -> results.Status:
+    with db.reading():
+        if not videos.find(db, subject) and (collection := jobs.batch_collection(db, subject)):
+            return _of_batch(db, subject, collection)
+        video = naming.require(db, subject)
+        job = jobs.of(db, video.id)
+        running = bool(job and job.active)
+        return results.Status(
+            video_id=video.id,
+            title=video.about.title,
+            source=source(video),
+            stage=job.stage if job else "done",
+            progress_pct=int(100 * job.progress) if job else 100,
+            running=running,
+            capabilities=capabilities(db, video),
+            error=_failure(job.error_code, job.error_detail) if job else None,
+            notes=notes(db, video, running),
+        )
+
+
+def _failure(code: Code | None, detail: str | None) -> results.Failure | None:
+    return results.Failure(code=code, detail=detail or "") if code else None
+
+
+def source(video: Video) -> results.Source:
+    path = naming.source_path(video)
+    locator = local.readable(path) if path else video.source.locator
+    return results.Source(kind=video.source.kind, provider=video.source.provider, locator=locator)
+
+
+def capabilities(db: Database, video: Video) -> results.Capabilities:
+    said, screen = video.transcript, video.screen
+    transcript = results.TranscriptCapability(available=False, source=None, segment_count=0)
+    if said:
+        spoken, missed = sum(said.seconds_by_language.values()), sum(end - start for start, end in said.missed)
+        transcript = results.TranscriptCapability(
+            available=said.segment_count > 0,
+            incomplete=said.resume_at is not None,
+            speech_coverage=round(max(0, 1 - missed / spoken), 3) if spoken else None,
+            **said.model_dump(include={"source", "segment_count", "detail", "language", "translation"}),
+        )
+    frames, lines = (screen.frame_count, screen.line_count) if screen else (0, 0)
+    embedded = video.embed_model == choices.embed_identity(db.setting("embed_model"))
+    return results.Capabilities(
+        metadata=video.about.duration is not None,
+        chapters=bool(video.about.chapters),
+        transcript=transcript,
+        frames=results.FramesCapability(available=frames > 0, count=frames),
+        ocr=results.OcrCapability(available=frames > 0, block_count=lines),
+        semantic_search=results.VectorsCapability(
+            available=embedded and video.vector_count > 0, vector_count=video.vector_count
+        ),
+    )
+
+
+def notes(db: Database, video: Video, running: bool) -> list[str]:
+    found = [note for stage in video.notes.values() for note in stage][:20]
+    if running:
+        return found
+    state = naming.source_state(db, video)
+    if state == "changed":
+        found.append("The file has changed since. This is the index of its earlier content; ingest the file again.")
+    elif state == "gone":
+        found.append("The file is gone, so frames come from stored keyframes. If it was moved, ingest its new path.")
+    elif requests.captions_changed(video):
+        found.append("The captions beside the file have changed since. Ingest it again to use them.")
+    if quota.retained(video) > quota.budget(db):
+        found.append("This video alone exceeds VCM_MAX_CACHE_GB. It is kept for now, and the next ingest evicts it.")
+    return found
+
+
+def listed(video: Video, job: jobs.Job | None) -> results.ListedVideo:
+    return results.ListedVideo(
+        video_id=video.id,
+        title=video.about.title,
+        stage=job.stage if job else "done",
+        duration_seconds=video.about.duration,
+        retained_mb=round(quota.retained(video) / 1e6, 3),
+        last_accessed_at=datetime.fromtimestamp(video.accessed_at, UTC).isoformat(timespec="seconds"),
+        pinned=video.pinned,
+    )
+
+
+def _of_batch(db: Database, batch: str, collection: str) -> results.Status:
+    items, job = jobs.items(db, batch), jobs.of(db, batch)
+    running = jobs.is_under_way(db, batch)
+
+    def entries(chosen: list[jobs.Item]) -> list[results.BatchEntry]:
+        return [
+            results.BatchEntry(
+                source=item.source,
+                video_id=item.subject,
+                stage=item.stage,
+                progress_pct=int(100 * item.progress),
+                error=_failure(item.error_code, item.error_detail),
+            )
+            for item in chosen[:200]
+        ]
+
+    ended = [item for item in items if item.state in ("done", "error")]
+    failed = [item for item in ended if item.error_code and not item.skipped]
+    fresh = [1 if item.state in ("done", "error") else item.progress for item in items if not item.skipped]
+    stopped = (item for item in failed if item.error_code == "INSUFFICIENT_DISK" or len(failed) == len(items))
+    cause = job if job and job.error_code else next(stopped, None)
+    error = None if running or not cause else _failure(cause.error_code, cause.error_detail)
+    failures = results.fitting(entries(failed), 25_000)
+    return results.Status(
+        video_id=batch,
+        title=collection,
+        source=results.Source(kind="batch", provider="batch", locator=collection),
+        stage="error" if error else "done" if not running else "listing" if job and job.active else "ingesting",
+        progress_pct=int(100 * sum(fresh) / max(1, len(fresh))) if running else 100,
+        running=running,
+        capabilities=None,
+        error=error,
+        notes=[f"Only the first {len(failures)} failures are listed."] * (len(failures) < len(failed)),
+        batch=results.Batch(
+            collection=collection,
+            total=len(items),
+            done=len(ended) - len(failed),
+            skipped=sum(item.skipped for item in items),
+            failed=len(failed),
+            running=entries([item for item in items if item.state == "running"]),
+            failures=failures,
+        ),
+    )

@@ -1,0 +1,46 @@
+"""Putting what was extracted into the store. Each function runs inside its caller's transaction."""
+
+from pathlib import Path
+
+from video_context.ingest.acquire import Update
+from video_context.ingest.extraction import Seen
+from video_context.search import indexing
+from video_context.speech import segments
+from video_context.store import content, passages, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+
+
+def note(db: Database, video: Video, stage: str, notes: list[str]) -> Video:
+    return videos.update(db, video, notes=video.notes | {stage: list(dict.fromkeys(notes))})
+
+
+def store_speech(db: Database, video: Video, update: Update) -> Video:
+    found, count = update.segments, 0
+    if update.append and video.transcript:
+        found = segments.tidy(found, after=(content.last_segment(db, video.key) or (-1,))[0])
+        count = video.transcript.segment_count
+    else:
+        found = segments.tidy(found)
+        content.clear_segments(db, video.key)
+        passages.clear(db, video.key, "speech")
+        videos.discard_exports(db, video.key)
+    content.add_segments(db, video.key, found)
+    passages.append(db, video.key, "speech", indexing.speech(found))
+    facts = {"segment_count": count + len(found), "captions_beside": video.source.locator}
+    video = videos.update(db, video, transcript=update.transcript.model_copy(update=facts))
+    return note(db, video, "speech", update.notes)
+
+
+def store_screen(db: Database, video: Video, seen: Seen, keyframes: Path, job: int) -> Video:
+    """The keyframes get a new name, so that the old ones stay whole until the transaction commits."""
+    name = f"keyframes-{job}.mkv" if seen.keyframes else None
+    passages.clear(db, video.key, "screen")
+    first = passages.append(db, video.key, "screen", indexing.screen(seen.lines, seen.screen.language))
+    content.add_placements(db, first, [line.placements for line in seen.lines])
+    content.set_keyframes(db, video.key, seen.keyframes)
+    if name:
+        videos.folder(db, video.key).mkdir(parents=True, exist_ok=True)
+        keyframes.replace(videos.folder(db, video.key) / name)
+    video = videos.update(db, video, screen=seen.screen.model_copy(update={"file": name}))
+    return note(db, video, "screen", seen.notes)

@@ -1,0 +1,52 @@
+"""The worker process: runs queued jobs with its models warm, and exits when idle."""
+
+import faulthandler
+import os
+import sys
+import time
+from pathlib import Path
+
+from video_context.ingest import workers
+from video_context.store import jobs
+from video_context.store.database import Database
+
+IDLE_SECONDS = 30
+_POLL_SECONDS = 0.02
+_NICENESS = 5  # Searches come first.
+
+
+def main(root: Path, slot: int) -> None:
+    faulthandler.enable()
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin on cores that the models need.
+    db = Database(root)
+    while db.path.exists():
+        try:
+            held = workers.lock(root, slot, workers.START_SECONDS).acquire()
+        except TimeoutError:
+            return
+        with held:
+            workers.starting_mark(root, slot).unlink(missing_ok=True)
+            workers.bury(db, slot)
+            _serve(db, slot)
+        if not db.path.exists() or not jobs.queued_count(db):  # A job queued just now counted on this worker.
+            return
+
+
+def _serve(db: Database, slot: int) -> None:
+    identity, last_busy = db.path.stat().st_ino, time.monotonic()
+    while time.monotonic() - last_busy < IDLE_SECONDS:
+        if not db.path.exists() or db.path.stat().st_ino != identity:
+            os._exit(0)  # The cache was removed, and with it the lock that makes this worker the slot's.
+        if job := jobs.claim(db, slot):
+            from video_context.ingest import pipeline
+
+            pipeline.run(db, job)
+            last_busy = time.monotonic()
+        else:
+            time.sleep(_POLL_SECONDS)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

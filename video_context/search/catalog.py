@@ -1,0 +1,126 @@
+"""The whole index as a few arrays in memory: one row for each passage, in the order of their ids."""
+
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from video_context.records import Kind
+from video_context.store import passages
+from video_context.store.database import Database
+from video_context.store.passages import POSITION_BITS
+
+Array = NDArray[Any]
+_LAYOUT = np.dtype([("start", "<f4"), ("end", "<f4"), ("words", "<u2"), ("english", "<u2")])
+_SHARDS_AT_ONCE = 200
+
+
+class Scope(NamedTuple):
+    videos: list[int] | None
+    kind: Kind | None
+    start: float
+    end: float
+
+
+class _Shard(NamedTuple):
+    revision: int
+    layout: Array
+    embedded: Array  # the positions that have a vector of the library's model
+    bits: Array  # one column for each of those
+    stale: bool  # it has no vectors of that model
+
+
+class Catalog:
+    def __init__(self, db: Database, model: str, earlier: "Catalog | None") -> None:
+        self.model, self.revision = model, passages.revision(db)
+        current = passages.shard_revisions(db)
+        reusable = earlier._shards if earlier and earlier.model == model else {}
+        shards = {key: shard for key, shard in reusable.items() if current.get(key) == shard.revision}
+        missing = sorted(current.keys() - shards.keys())
+        for at in range(0, len(missing), _SHARDS_AT_ONCE):
+            for key, revision, made_by, layout, bits in passages.shards(db, missing[at : at + _SHARDS_AT_ONCE]):
+                shards[key] = _unpack(revision, layout, bits if made_by == model else None)
+        self._join(dict(sorted(shards.items())))
+
+    def _join(self, shards: dict[int, _Shard]) -> None:
+        parts = list(shards.values())
+        self.shard_ids = np.array(list(shards), np.int64)
+        self.offsets = np.cumsum([0, *(len(part.layout) for part in parts)])
+        self.size = int(self.offsets[-1])
+        self.stale = np.array([part.stale for part in parts], bool)
+        layout = np.concatenate([np.zeros(0, np.uint8), *(part.layout.view(np.uint8) for part in parts)]).view(_LAYOUT)
+        self.start, self.end, self.words, self.english = (layout[name] for name in _LAYOUT.names or ())
+        # Words from the start of the library to the middle of each passage.
+        self.middle = np.cumsum(self.words, dtype=np.float64) - self.words / 2
+        counts = np.cumsum([0, *(len(part.embedded) for part in parts)])
+        self.embedded = np.concatenate(
+            [np.zeros(0, np.int64), *(p.embedded + at for p, at in zip(parts, self.offsets, strict=False))]
+        )
+        self.bits = np.concatenate([part.bits for part in parts if len(part.embedded)] or [np.zeros((0, 0))], axis=1)
+        self.embedded_english = self.english[self.embedded] > 0
+        # Each shard becomes a view of the joined arrays, so that nothing is held twice.
+        self._shards = {
+            key: part._replace(
+                layout=layout[self.offsets[i] : self.offsets[i + 1]], bits=self.bits[:, counts[i] : counts[i + 1]]
+            )
+            for i, (key, part) in enumerate(shards.items())
+        }
+
+    def shard_of(self, rows: Array) -> Array:
+        return np.searchsorted(self.offsets, rows, side="right") - 1
+
+    def ids(self, rows: Array) -> Array:
+        shard = self.shard_of(rows)
+        return np.asarray((self.shard_ids[shard] << POSITION_BITS) + rows - self.offsets[shard])
+
+    def rows(self, ids: Array) -> Array:
+        shard = np.searchsorted(self.shard_ids, ids >> POSITION_BITS)
+        return np.asarray(self.offsets[shard] + (ids & (1 << POSITION_BITS) - 1))
+
+    def is_screen(self, rows: Array) -> Array:
+        return np.asarray(self.shard_ids[self.shard_of(rows)] & 3 == passages.KINDS.index("screen"))
+
+    def shards_in(self, scope: Scope) -> Array:
+        chosen = np.ones(len(self.shard_ids), bool)
+        if scope.videos is not None:
+            chosen &= np.isin(self.shard_ids >> 2, scope.videos)
+        if scope.kind:
+            chosen &= self.shard_ids & 3 == passages.KINDS.index(scope.kind)
+        return chosen
+
+    def allowed(self, scope: Scope) -> Array:
+        mask = np.repeat(self.shards_in(scope), np.diff(self.offsets))
+        if scope.start > 0 or scope.end < np.inf:
+            start, end = np.float32(scope.start), np.float32(scope.end)
+            mask &= ((self.end > start) | (self.start == start)) & (self.start < end)
+        return mask
+
+    def around(self, rows: Array, radius: int) -> tuple[Array, Array]:
+        """For each row, its neighbours, and which of them really are in the same video and kind."""
+        shard = self.shard_of(rows)[:, None]
+        wanted = rows[:, None] + np.arange(-radius, radius + 1)
+        neighbours = wanted.clip(self.offsets[shard], self.offsets[shard + 1] - 1)
+        return neighbours, neighbours == wanted
+
+
+def _unpack(revision: int, layout: bytes, bits: bytes | None) -> _Shard:
+    rows = np.frombuffer(layout, _LAYOUT)
+    words = np.frombuffer(bits or b"", np.uint64).reshape(len(rows), -1)
+    embedded = np.flatnonzero(words.any(axis=1)).astype(np.int32)
+    return _Shard(revision, rows, embedded, np.ascontiguousarray(words[embedded].T), stale=bits is None)
+
+
+class Catalogs:
+    """Hands out the catalog that matches the caller's view of the database."""
+
+    def __init__(self) -> None:
+        self._latest: Catalog | None = None
+        self._building = threading.Lock()
+
+    def current(self, db: Database, model: str) -> Catalog:
+        with self._building:
+            latest = self._latest
+            if not latest or (latest.model, latest.revision) != (model, passages.revision(db)):
+                latest = self._latest = Catalog(db, model, latest)
+            return latest

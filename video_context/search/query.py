@@ -1,0 +1,59 @@
+"""What a user typed, as terms to weigh and phrases to require. Any string is a query."""
+
+import re
+from dataclasses import dataclass
+
+from video_context.search import terms
+from video_context.search.terms import SEAM, STOP_WORDS, Token
+
+_QUOTED = re.compile(r'["“„«「]([^"“”„«»「」]+)["”“»」]')
+_MOST_TERMS = 96  # bounds the work for a pasted page; the first terms are enough to find it
+_NEIGHBOUR_WEIGHT = 0.3
+_CHARACTER_WEIGHT = 0.3  # one character of an unspaced script says less than a pair
+
+
+@dataclass(frozen=True)
+class Phrase:
+    tokens: list[Token]
+    pattern: re.Pattern[str]  # over canonical text
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    weights: dict[str, float]
+    content: list[str]  # the terms that a full answer would hold
+    words: dict[str, str]  # the spelling behind each stem
+    required: list[Phrase]
+    whole: Phrase | None
+
+
+def phrase(text: str) -> Phrase | None:
+    tokens = [tuple(word.split(SEAM)) for word in terms.canonical(text).split()]
+    if not tokens:
+        return None
+    # One word matches whole words only, so that Donald is not McDonald. Several may match an identifier's parts.
+    edge = " " if len(tokens) == 1 else f" {SEAM}"
+    words = [f"[ {SEAM}]?".join(f"{SEAM}?".join(map(re.escape, part)) for part in token) for token in tokens]
+    return Phrase(tokens, re.compile(f"(?<![^{edge}])" + f"[ {SEAM}]".join(words) + f"(?![^{edge}])"))
+
+
+def parse(text: str) -> Query:
+    tokens = terms.tokens(text)
+    spaced = [token for token in tokens if not terms.is_character(token)]
+    parts = [part for token in spaced for part in token]
+    pairs = terms.pairs(tokens)
+    characters = [token[0] for token in tokens if terms.is_character(token)]
+    meaningful = [part for part in parts if part not in STOP_WORDS]
+    words = {terms.stem(word): word for word in (meaningful if meaningful or characters else parts)}
+    content = list(dict.fromkeys([*words, *(pairs or characters)]))[:_MOST_TERMS]
+    joined = {
+        terms.stem(word): word
+        for token in spaced
+        if len(token) > 1 and token[0] not in STOP_WORDS and (word := "".join(token))
+    }
+    weights = dict.fromkeys(terms.neighbours(tokens)[:_MOST_TERMS], _NEIGHBOUR_WEIGHT)
+    weights |= dict.fromkeys(characters[:_MOST_TERMS], _CHARACTER_WEIGHT)
+    weights |= dict.fromkeys([*content, *list(joined)[:_MOST_TERMS]], 1.0)
+    required = [found for quoted in _QUOTED.findall(text) if (found := phrase(quoted))]
+    return Query(text, weights, content, words | joined, required, phrase(text))

@@ -1,0 +1,111 @@
+"""Local files: what a typed name means, and who a file is, whatever it is called."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote_to_bytes, urlsplit
+
+from video_context import text
+from video_context.errors import VideoContextError
+from video_context.records import Progress
+
+WHOLE_HASH_BYTES = 64 << 20  # hashed within the call; a larger file is sampled, and the worker hashes the rest
+_SAMPLES, _SAMPLE_BYTES = 32, 1 << 16
+_QUOTES = ('""', "''", "“”", "‘’")
+MEDIA_EXTENSIONS = frozenset(
+    """3g2 3gp aac ac3 aif aiff amr asf avi caf dv f4v flac flv m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpeg mpg mts
+    mxf oga ogg ogv opus rm rmvb ts vob wav webm wma wmv""".split()  # noqa: SIM905
+)
+
+
+class Identity(NamedTuple):
+    id: str
+    name: str  # never shared by two different contents
+    certain: bool  # false where only samples were read
+
+
+def unquoted(name: str) -> str:
+    name = name.strip()
+    return name[1:-1] if len(name) > 2 and name[0] + name[-1] in _QUOTES else name
+
+
+def as_path(name: str) -> Path:
+    """The path that a name means, which need not exist. A name that exists as typed is taken as typed."""
+    spellings = [name, bare := unquoted(name)]
+    if bare.lower().startswith("file:"):
+        spellings = [str(from_uri(bare))]
+    # Clients send Unicode, whatever the locale says that file names are written in.
+    spellings += [os.fsdecode(spelling.encode(errors="surrogateescape")) for spelling in spellings]
+    paths = [os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
+    return Path(next(filter(os.path.exists, paths), paths[-1])).absolute()
+
+
+def from_uri(uri: str) -> Path:
+    parts = urlsplit(uri.replace("?", "%3F").replace("#", "%23"))
+    host = "" if parts.netloc in ("", "localhost") else f"//{parts.netloc}"
+    path = os.fsdecode(unquote_to_bytes(host + parts.path))
+    return Path(path.removeprefix("/") if os.name == "nt" and not host else path)
+
+
+def exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110  Path.exists raises on a name that is too long.
+
+
+def readable(name: Path | str) -> str:
+    return text.clean(os.fsencode(name).decode(errors="replace"))
+
+
+def stamp(path: Path) -> str | None:
+    """Differs whenever the file may have changed. None if it is gone."""
+    try:
+        facts = path.stat()
+    except OSError:
+        return None
+    return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ino}:{facts.st_ctime_ns}"
+
+
+def identify(path: Path) -> Identity:
+    try:
+        facts = path.stat()
+        if not stat.S_ISREG(facts.st_mode):
+            raise VideoContextError("UNSUPPORTED_MEDIA", f"{readable(path)} is not a regular file.")
+        if facts.st_size <= WHOLE_HASH_BYTES:
+            name = content_name(path, lambda _: None)
+            return Identity(f"local-{name[-16:]}", name, certain=True)
+        digest = hashlib.sha256(str(facts.st_size).encode())
+        with path.open("rb") as file:
+            for index in range(_SAMPLES):
+                file.seek((facts.st_size - _SAMPLE_BYTES) * index // (_SAMPLES - 1))
+                digest.update(file.read(_SAMPLE_BYTES))
+    except OSError as error:
+        raise VideoContextError("FILE_NOT_FOUND", f"{readable(path)} cannot be read: {error.strerror}.") from error
+    sampled = digest.hexdigest()[:16]
+    return Identity(f"local-{sampled}", f"sampled:{sampled}:{facts.st_mtime_ns}:{facts.st_ino}", certain=False)
+
+
+def spare_id(identity: Identity) -> str:
+    """For a file whose samples equal another's, until its whole content shows whether it is a copy."""
+    return f"local-{hashlib.sha256(identity.name.encode()).hexdigest()[:16]}"
+
+
+def content_name(path: Path, progress: Progress) -> str:
+    digest, size = hashlib.sha256(), path.stat().st_size
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+            progress(file.tell() / size)
+    return f"sha256:{digest.hexdigest()}"
+
+
+def media_in(folder: Path, leaving_out: Path) -> Iterator[Path]:
+    """Recursively and in order, without hidden files. A folder that cannot be listed stands for itself."""
+    unreadable: list[OSError] = []
+    for parent, folders, files in os.walk(folder, onerror=unreadable.append):
+        folders[:] = sorted(name for name in folders if name[0] != "." and Path(parent, name) != leaving_out)
+        for name in sorted(files):
+            if name[0] != "." and name.rpartition(".")[2].lower() in MEDIA_EXTENSIONS:
+                yield Path(parent, name)
+    yield from (Path(error.filename) for error in unreadable)

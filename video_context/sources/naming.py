@@ -1,0 +1,105 @@
+"""Which video a name means, and whether its source is still what was indexed."""
+
+import hashlib
+from pathlib import Path
+from typing import Literal
+
+from video_context import text
+from video_context.errors import VideoContextError
+from video_context.sources import local, urls
+from video_context.store import jobs, videos
+from video_context.store.database import Database
+from video_context.store.video import Video
+
+SourceState = Literal["intact", "changed", "gone", "remote"]
+
+
+def find(db: Database, name: str) -> Video | None:
+    """By path, id or URL. An existing path wins."""
+    path, bare = local.as_path(name), local.unquoted(name)
+    if local.exists(path) and not path.is_dir():
+        known = videos.find(db, path.as_uri())
+        if known and known.source.stamp == local.stamp(path):
+            return known
+        if found := videos.find(db, local.identify(path).name):
+            return found
+        if known:
+            detail = f"{local.readable(path.name)} has changed since it was ingested. Ingest it again."
+            raise VideoContextError("NOT_INGESTED", f"{detail} Its earlier content is {known.id}.")
+        return None
+    if url := urls.as_url(bare):
+        return videos.find(db, urls.video_id(url))
+    return videos.find(db, text.clean(bare)) or videos.find(db, path.as_uri())
+
+
+def find_batch(db: Database, name: str) -> str | None:
+    path, bare = local.as_path(name), local.unquoted(name)
+    url = None if local.exists(path) else urls.as_url(bare)
+    batch = batch_id([str(path)]) if local.exists(path) else urls.video_id(url) if url else text.clean(bare)
+    return batch if jobs.batch_collection(db, batch) else None
+
+
+def batch_id(sources: list[str]) -> str:
+    return f"batch-{hashlib.sha256(ascii(sorted(sources)).encode()).hexdigest()[:16]}"
+
+
+def require(db: Database, name: str) -> Video:
+    if video := find(db, name):
+        return video
+    if find_batch(db, name):
+        raise VideoContextError("INVALID_ARGUMENT", "That is a batch. Name one of its videos; list_videos shows them.")
+    raise VideoContextError(
+        "NOT_INGESTED", f"{shown(name)!r} is not in the library. Ingest it, or find its id with list_videos."
+    )
+
+
+def videos_in(db: Database, names: list[str] | None, collection: str | None) -> list[int] | None:
+    """The keys of the named videos and batches that are in the collection. None stands for all."""
+    keys = None
+    if collection and not (keys := videos.members(db, collection)):
+        known = ", ".join(list(videos.collections(db))[:20]) or "none"
+        raise VideoContextError("INVALID_ARGUMENT", f"There is no collection {collection!r}. There are: {known}.")
+    if names is None:
+        return keys
+    named = set()
+    for name in names:
+        if batch := find_batch(db, name):
+            named |= {video.key for item in jobs.items(db, batch) if (video := videos.find(db, item.subject or ""))}
+        else:
+            named.add(require(db, name).key)
+    return sorted(named if keys is None else named & set(keys))
+
+
+def shown(name: str) -> str:
+    """Safe to store and to print."""
+    return (urls.public(name) if "://" in name and not name.startswith("file:") else local.readable(name))[:300]
+
+
+def source_path(video: Video) -> Path | None:
+    return local.from_uri(video.source.locator) if video.source.kind == "local" else None
+
+
+def source_state(db: Database, video: Video, quickly: bool = False) -> SourceState:
+    """`quickly` reads nothing, and so takes a file that was only touched for a changed one."""
+    if not (path := source_path(video)):
+        return "remote"
+    stamp = local.stamp(path)
+    if stamp in (None, video.source.stamp):
+        return "intact" if stamp else "gone"
+    try:
+        same = None if quickly else videos.find(db, local.identify(path).name)
+    except VideoContextError:
+        return "gone"
+    return "intact" if same and same.key == video.key else "changed"
+
+
+def link(video: Video) -> str | None:
+    """Where the video can be played. Never a file that now holds something else."""
+    if video.about.link or not (path := source_path(video)):
+        return video.about.link or video.source.locator
+    size_and_time = [(stamp or "").split(":")[:2] for stamp in (local.stamp(path), video.source.stamp)]
+    return video.source.locator if size_and_time[0] == size_and_time[1] else None
+
+
+def is_replaceable(db: Database, video: Video) -> bool:
+    return source_state(db, video, quickly=True) in ("intact", "remote")

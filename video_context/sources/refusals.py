@@ -1,0 +1,58 @@
+"""yt-dlp's failures as codes, each with what to do about it."""
+
+import re
+import shlex
+import sys
+
+from video_context.errors import Code, VideoContextError, as_coded
+from video_context.sources import urls
+
+UPGRADE = f"uv pip install --python {shlex.quote(sys.executable)} --upgrade 'yt-dlp[default,deno]'"
+_COOKIES = "Export the cookies of a signed-in browser, and set YTDLP_COOKIES_FILE to that file."
+
+# In order: several of YouTube's refusals also say "sign in" or "unavailable".
+_REFUSALS: list[tuple[str, Code, str]] = [
+    (r"private video|video is private", "PRIVATE_VIDEO", f"If the user has access: {_COOKIES}"),
+    (r"members.only|channel's members|join this channel", "MEMBERS_ONLY", f"If the user is a member: {_COOKIES}"),
+    (r"confirm your age|age.restricted|inappropriate for some users", "AGE_RESTRICTED", _COOKIES),
+    (r"GeoRestrictedError|in your country|from your location|geo.restrict", "GEO_BLOCKED", "Ingest a local copy."),
+    (r"live event|premieres? (?:in|will)", "LIVE_NOT_SUPPORTED", "Ingest it once the stream has ended."),
+    (r"rate.limited|HTTP Error 429", "NETWORK", "The site limits requests. Wait, then ingest again."),
+    (r"not a bot|captcha|sign in|log ?in\b|logged.in|registered users|HTTP Error 401", "NEEDS_COOKIES", _COOKIES),
+    (r"UnsupportedError|unsupported url|not a valid URL|\bDRM\b", "UNSUPPORTED_URL", "Give the URL of a video."),
+    (
+        r"HTTP Error 5|fragment|TransportError|ContentTooShort|IncompleteRead|timed out|connection|more expected"
+        r"|expected \d+ bytes|giving up after|did not get any data|file is empty",
+        "NETWORK",
+        "Check the connection, then ingest again.",
+    ),
+    (
+        r"video (?:is )?unavailable|removed|terminated|no longer available|does not exist|HTTP Error 4(?:04|10)",
+        "VIDEO_UNAVAILABLE",
+        "Check the URL.",
+    ),
+]
+
+
+def coded(error: Exception, url: str) -> VideoContextError:
+    causes: list[BaseException] = [error]
+    while len(causes) < 6 and (cause := _cause(causes[-1])):
+        causes.append(cause)
+    for cause in causes:
+        if isinstance(cause, VideoContextError):
+            return cause
+        if isinstance(cause, OSError) and (full := as_coded(cause, "NETWORK")).code == "INSUFFICIENT_DISK":
+            return full
+    message = urls.redact(str(error), url).removeprefix("ERROR: ")
+    evidence = " ".join([re.sub(r"https?://\S+", "", message), *(type(cause).__name__ for cause in causes)])
+    message = re.split(r"; please report| Use --cookies| See +https", message)[0][:400].rstrip(". ")
+    for pattern, code, advice in _REFUSALS:
+        if re.search(pattern, evidence, re.IGNORECASE):
+            return VideoContextError(code, f"{message}. {advice}")
+    return VideoContextError("YTDLP_FAILED", f"{message}. Sites change often; upgrade yt-dlp with: {UPGRADE}")
+
+
+def _cause(error: BaseException) -> BaseException | None:
+    wrapped = (getattr(error, "exc_info", None) or [None, None])[1]
+    candidates = (getattr(error, "cause", None), wrapped, error.__cause__, error.__context__)
+    return next((cause for cause in candidates if isinstance(cause, BaseException) and cause is not error), None)
