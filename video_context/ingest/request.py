@@ -34,7 +34,7 @@ class Request(Stored):
 
     def job_settings(self) -> Settings:
         """The caller's, whatever environment the worker was started in."""
-        paths = {
+        paths: dict[str, Any] = {
             name: Path(value) for name, value in self.settings.items() if value and name.endswith(("_dir", "_file"))
         }
         return Settings.model_construct(**(self.settings | paths))

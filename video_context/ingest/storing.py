@@ -26,7 +26,7 @@ def store_speech(db: Database, video: Video, update: Update) -> Video:
         passages.clear(db, video.key, "speech")
         videos.discard_exports(db, video.key)
     content.add_segments(db, video.key, found)
-    passages.append(db, video.key, "speech", indexing.speech(found))
+    passages.append(db, video.key, "speech", indexing.speech(found, update.transcript.language))
     facts = {"segment_count": count + len(found), "captions_beside": video.source.locator}
     video = videos.update(db, video, transcript=update.transcript.model_copy(update=facts))
     return note(db, video, "speech", update.notes)

@@ -1,7 +1,7 @@
 """Decoding the frame at one moment, or samples over the whole length."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -79,13 +79,15 @@ def _pictures(
     stream: Any, zero: float, source: Iterable[Any], damage: Damage, from_start: bool = True
 ) -> Iterator[Picture]:
     tick, shape = float(stream.time_base), None
-    time: float | None = None
+    step = 1 / float(stream.guessed_rate or 25)
+    counted = count(0.0, step)
     for packet in chain(source, [None]):
         for frame in decode(stream, packet, damage):
             if frame.pts is not None:
                 time = max(0.0, frame.pts * tick - zero)
+                counted = count(time + step, step)
             elif from_start:  # A bare stream has no timestamps, so it can only be counted from its start.
-                time = 0.0 if time is None else time + 1 / float(stream.guessed_rate or 25)
+                time = next(counted)
             else:
                 return
             shape = shape or geometry(stream, frame)

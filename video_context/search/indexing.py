@@ -21,10 +21,11 @@ class Embedded(NamedTuple):
     bits: bytes  # a row for each passage, all zero where it has no vector
 
 
-def speech(segments: list[Segment]) -> list[Indexed]:
+def speech(segments: list[Segment], language: str | None) -> list[Indexed]:
     found = passages.from_speech(segments)
     # Over the neighbours too, since one short passage says little about its language.
-    english = [_is_english([p.text for p in found[max(0, at - 5) : at + 25]]) for at in range(0, len(found), 20)]
+    stretches = ([passage.text for passage in found[max(0, at - 5) : at + 25]] for at in range(0, len(found), 20))
+    english = [_is_english(stretch, unsure=language in (None, "en")) for stretch in stretches]
     return [
         Indexed(
             passage,
@@ -52,7 +53,7 @@ def screen(lines: list[ScreenLine], language: str | None) -> list[Indexed]:
     ]
 
 
-def _is_english(texts: list[str], unsure: bool = True) -> bool:
+def _is_english(texts: list[str], unsure: bool) -> bool:
     language = text.guess_language(" ".join(texts))
     return language == "en" or (language is None and unsure)
 

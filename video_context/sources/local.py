@@ -40,7 +40,9 @@ def as_path(name: str) -> Path:
     # Clients send Unicode, whatever the locale says that file names are written in.
     spellings += [os.fsdecode(spelling.encode(errors="surrogateescape")) for spelling in spellings]
     paths = [os.path.expanduser(spelling) for spelling in spellings]  # noqa: PTH111
-    return Path(next(filter(os.path.exists, paths), paths[-1])).absolute()
+    path = Path(next(filter(os.path.exists, paths), paths[-1])).absolute()
+    # A link to a file keeps its own name, since captions may lie beside the link.
+    return Path(os.path.realpath(path)) if path.name == ".." else Path(os.path.realpath(path.parent), path.name)
 
 
 def from_uri(uri: str) -> Path:

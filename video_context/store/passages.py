@@ -51,7 +51,7 @@ def append(db: Database, video: int, kind: Kind, entries: Sequence[Indexed]) -> 
     if entries:
         numbered = list(enumerate(entries, first))
         db.many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", [(n, *e.passage, e.confidence) for n, e in numbered])
-        db.many("INSERT INTO terms(rowid, terms) VALUES (?, ?)", [(n, e.terms) for n, e in numbered])
+        db.many("INSERT INTO terms(rowid, listed) VALUES (?, ?)", [(n, e.terms) for n, e in numbered])
         layout += b"".join(LAYOUT.pack(e.passage.start, e.passage.end, e.words, e.english) for e in entries)
         db.query("INSERT OR REPLACE INTO shards VALUES (?, ?, NULL, ?, NULL)", shard, _revise(db, video), layout)
     return first

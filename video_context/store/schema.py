@@ -50,7 +50,7 @@ MIGRATIONS = [
         PRIMARY KEY(passage, start, x0, y0)
     ) WITHOUT ROWID;
     CREATE VIRTUAL TABLE terms USING fts5(
-        terms, content='', contentless_delete=1, detail=none, tokenize="ascii tokenchars '.+#_'"
+        listed, content='', contentless_delete=1, detail=none, tokenize="ascii tokenchars '.+#_'"
     );
     CREATE VIRTUAL TABLE vocabulary USING fts5vocab(terms, row);
     CREATE TABLE vectors(id INTEGER PRIMARY KEY, vector BLOB NOT NULL);  -- int8
