@@ -75,7 +75,7 @@ def guess_language(text: str) -> str | None:
 
 def language_code(tag: str | None) -> str | None:
     """The two-letter code for `en-US`, `ger` or `French`; None for anything else."""
-    if not tag or tag == "und":
+    if not tag or tag.startswith("und"):
         return None
     name = regex.split(r"[-_ ]", tag.strip())[0].lower()
     if name in ("en", "eng"):  # Spares most ingests the loading of the tables.

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from video_context import clock, text
@@ -65,7 +66,7 @@ class Acquisition:
         notes = list(self._notes)
         if transcript.missed:
             notes.append(f"Whisper found no words in what sounds like speech at {_listed(transcript.missed)}.")
-        if self._damage.packets:
+        if self._damage.matters:
             notes.append(f"The sound is damaged: at least {self._damage.seconds:.1f} s could not be decoded.")
         return Update(transcript, found, append, notes)
 
@@ -80,13 +81,16 @@ class Acquisition:
 
         for track in sorted(tracks, key=preference):
             if found := self._read(track):
-                translation = bool(spoken and track.language and track.language != spoken)
+                language = track.language or text.guess_language(" ".join(segment.text for segment in found[:500]))
+                known = text.language_code(language)
+                if known and not track.language and spoken not in (None, known):
+                    spoken = self._heard_language
+                translation = bool(spoken and known and known != spoken)
                 if translation:
                     self._notes.append(
-                        f"The captions are a translation ('{track.language}'; '{spoken}' is spoken). "
+                        f"The captions are a translation ('{known}'; '{spoken}' is spoken). "
                         "For the speakers' own words, ingest with force_whisper=true."
                     )
-                language = track.language or text.guess_language(" ".join(segment.text for segment in found[:500]))
                 facts = {"language": language, "spoken_language": spoken, "translation": translation}
                 return self._blank("captions", track.name).model_copy(update=facts), found
         return None
@@ -115,17 +119,21 @@ class Acquisition:
         """Listens only where the choice or the label depends on it, since recorders often tag any sound English."""
         tagged, offered = self.recording.spoken_language(self.wish.language), {t.language for t in tracks} - {None}
         in_doubt = offered and tagged not in offered if tagged else len(offered) > 1 and not self.wish.language
-        if not in_doubt or not self.wish.whisper_fallback:
-            return tagged
+        return (self._heard_language if in_doubt else None) or tagged
+
+    @cached_property
+    def _heard_language(self) -> str | None:
+        if not self.wish.whisper_fallback:
+            return None
         try:
             for block in windows.blocks(self._sound(0, math.inf), 0, _SAMPLE_SECONDS):
                 self.progress(0)
                 if block.windows:
                     language, sure = self._load().language_of(max(block.windows, key=windows.length))
-                    return language if sure >= whisper.SURE_OF_LANGUAGE else tagged
+                    return language if sure >= whisper.SURE_OF_LANGUAGE else None
         except VideoContextError as error:
             self._notes.append(f"The spoken language could not be checked ({error}).")
-        return tagged
+        return None
 
     def _with_gaps_filled(self, transcript: Transcript, found: list[Segment]) -> Iterator[Update]:
         if self.recording.about.duration is None and self.wish.whisper_fallback:

@@ -48,7 +48,7 @@ class Extraction:
             self.progress,
         )
         notes = [note] if note else []
-        if found.damage.packets or not found.keyframes:
+        if found.damage.matters or not found.keyframes:
             lost = found.damage.seconds if found.keyframes else about.duration
             notes.append(f"The picture is damaged: at least {lost:.1f} s could not be decoded.")
         screen = Screen(

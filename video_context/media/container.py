@@ -26,6 +26,11 @@ class Damage:
     packets: int = 0
     seconds: float = 0.0
 
+    @property
+    def matters(self) -> bool:
+        """Many sound files start with one bad packet, which no listener notices."""
+        return self.packets > 2 or self.seconds >= 0.1
+
 
 @contextmanager
 def open_media(path: Path) -> Iterator[InputContainer]:

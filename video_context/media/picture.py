@@ -20,8 +20,9 @@ Ffmpeg = Callable[[], str]  # finds the program, which only HDR needs
 _HDR_TRANSFERS = {16: "smpte2084", 18: "arib-std-b67"}
 _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
 _TONE_MAP = (
-    "zscale=tin={transfer}:pin=bt2020:min=gbr:rin=full:t=linear:npl=203,format=gbrpf32le,"
-    "zscale=p=bt709,tonemap=mobius:desat=0:peak=4.93,zscale=t=bt709,format=bgr24"
+    "format=gbrp16le,setparams=range=pc:colorspace=gbr:color_primaries=bt2020:color_trc={transfer},"
+    "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:desat=0:peak=4.93,"
+    "zscale=t=bt709,format=gbrp"
 )
 _TONE_MAP_SECONDS = 40
 
@@ -49,7 +50,7 @@ class Picture:
         if not self.frame.interlaced_frame:
             return self.frame
         graph, frame = av.filter.Graph(), self.frame
-        source = graph.add("buffer", f"{frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1000")
+        source = graph.add("buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1000")
         graph.link_nodes(source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink")).configure()
         graph.vpush(frame)
         graph.vpush(None)

@@ -53,7 +53,8 @@ def probe(path: Path) -> Media:
         audio = [_track(s) for s in decodable if s.type == "audio"]
         if not videos and not audio:
             raise unsupported(path, "it has no video or audio track that can be decoded")
-        video = max(videos, key=lambda s: (bool(s.disposition & Disposition.default), _pixels(s)), default=None)
+        watchable = [s for s in videos if 8 * _pixels(s) >= max(map(_pixels, videos))]  # not a thumbnail track
+        video = min(watchable, key=lambda s: not s.disposition & Disposition.default, default=None)
         limits.check(
             "The pixel count of a frame", _pixels(video) if video else 0, limits.FRAME_PIXELS, "Scale it to 8K."
         )
