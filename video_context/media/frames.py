@@ -14,13 +14,14 @@ from video_context.settings import usable_cores
 SAMPLE_SECONDS = 0.48  # so that anything shown for a second is in two samples
 _ANCHOR_SECONDS = 0.35  # frames between two anchors this close are never needed as samples
 _EMPTY_BYTES_PER_PIXEL = 0.0005  # a B-frame this small repeats its neighbours
+_LIGHT_BITS_PER_PIXEL = 0.012  # a screen recording; a camera needs several times this
 _ROUNDING_SECONDS = 0.0006  # public times are rounded to milliseconds
 
 
 def samples(path: Path, index: int, damage: Damage) -> Iterator[tuple[Picture, float]]:
     """Pictures at most SAMPLE_SECONDS apart, each with how long that very frame stays up."""
     with open_media(path) as container:
-        stream = _threaded(container.streams[index])
+        stream = _threaded(container.streams[index], _is_light(container, index))
         held, taken = None, -SAMPLE_SECONDS - 1
         for picture in _pictures(stream, origin(container), _thinned(stream, packets(container, stream)), damage):
             if held and picture.time <= held.time:
@@ -69,9 +70,16 @@ def keyframe(path: Path, seconds: float) -> Image:
         return frame.to_ndarray(format="bgr24")
 
 
-def _threaded(stream: Any) -> Any:
+def _is_light(container: Any, index: int) -> bool:
+    stream = container.streams[index]
+    pixels = stream.codec_context.width * stream.codec_context.height * float(stream.guessed_rate or 25)
+    return bool(container.bit_rate and container.bit_rate < _LIGHT_BITS_PER_PIXEL * pixels)
+
+
+def _threaded(stream: Any, light: bool = False) -> Any:
+    """Frames that hardly change cost more to hand between threads than to decode."""
     stream.codec_context.thread_type = "AUTO"
-    stream.codec_context.thread_count = min(usable_cores(), 16)
+    stream.codec_context.thread_count = min(max(1, usable_cores() // 4) if light else usable_cores(), 16)
     return stream
 
 

@@ -12,7 +12,8 @@ from video_context.media.picture import Image
 
 _MILLISECONDS = Fraction(1, 1000)
 # Sharp enough to read 12 px text again; a short group keeps any one frame quick to reach.
-_X264 = {"preset": "superfast", "tune": "zerolatency", "x264-params": "qp=27:keyint=12:scenecut=0"}
+_PARAMETERS = "qp=27:keyint=12:scenecut=0:cabac=1:8x8dct=1:partitions=i8x8,i4x4"
+_X264 = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": _PARAMETERS}
 
 
 @contextmanager

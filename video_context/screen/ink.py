@@ -57,10 +57,13 @@ def edges(small: Image, frame_height: int) -> Image:
 def blobs(ink: Image, top: int, shrink: int) -> list[Blob]:
     """Edges joined into words and lines. `ink` starts at row `top` of a picture shrunken by `shrink`."""
     joined = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, _LETTER_GAP), np.uint8))
-    stats = cv2.connectedComponentsWithStats(joined)[2][1:]
+    outlines, nesting = cv2.findContours(joined, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     found = []
-    for x, y, w, h, area in stats[(stats[:, 3] * shrink >= _SMALLEST_TEXT) & (stats[:, 2] >= 3)].tolist():
-        wordlike, strokes = w >= 1.5 * h and area >= 0.35 * w * h, 0.0
+    for index in np.flatnonzero(nesting[0, :, 3] < 0).tolist()[::-1] if outlines else []:
+        x, y, w, h = cv2.boundingRect(outlines[index])
+        if h * shrink < _SMALLEST_TEXT or w < 3:
+            continue
+        wordlike, strokes = w >= 1.5 * h and cv2.countNonZero(joined[y : y + h, x : x + w]) >= 0.35 * w * h, 0.0
         if wordlike:
             middle = ink[y + h // 3 : y + h - h // 3, x : x + w]
             strokes = np.count_nonzero(middle[:, 1:] > middle[:, :-1]) / len(middle) * h / w

@@ -1,7 +1,7 @@
 """From what each sample shows to lines stored once, each with where it stood and when."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -12,6 +12,7 @@ from video_context.records import Box, Placement, Reading, ScreenLine
 
 _FLICKER_SECONDS = 1.1  # a line that is missed for no longer than this never left
 _TYPING_SECONDS = 2.0  # a line that is lengthened within this was only half typed
+_GLIMPSE_SECONDS = 0.79  # anything shown for a second is measured as longer than this
 _MOVED = 0.35  # line heights
 _TIME_OF_DAY = re.compile(r"\d+(?:[:;.]\d\d)*[:;]\d\d(?:[.,]\d+)?")
 _CLOCK_LETTERS = 12  # as in "Mon Jan 4 9:41 PM"
@@ -34,6 +35,10 @@ class _Run:
     confidence: float = 0.0
     searchable: bool = True
     earlier_tick: "_Run | None" = None
+
+    @property
+    def text(self) -> str:
+        return self.votes.most_common(1)[0][0]
 
     @property
     def seconds(self) -> float:
@@ -70,9 +75,12 @@ class Ledger:
         if again:
             run = min(again, key=lambda run: _distance(run.last.box, reading.box))
             self._recent.remove(run)
+            for other in self._recent:  # It is back, so what stood in its place was the same line, obscured.
+                if other.placements[0].start >= run.placements[-1].end and _is_variant(other, run):
+                    other.searchable = False
             change = self._continue(key, run, reading, time)
         else:
-            run = _Run(reading, restless, [Placement(time, time, reading.box)])
+            run = _Run(reading, restless, [Placement(time, time, reading.box)], Counter({reading.text: 0}))
             self._runs.append(run)
             self._open.append((key, run))
             change = self._succeed(run)
@@ -93,6 +101,8 @@ class Ledger:
                 if _is_lengthened(old.last.text, run.last.text):
                     old.searchable &= old.seconds > _TYPING_SECONDS
                     return Change.MINOR
+        if any(_is_variant(old, run) for old in self._recent):
+            return Change.MINOR
         return Change.NEW_TEXT if len(_letters(run.last.text)) > 2 else Change.MINOR
 
     def _continue(self, key: object, run: _Run, reading: Reading, time: float) -> Change:
@@ -113,8 +123,9 @@ class Ledger:
         """Every line, in order of first appearance."""
         self._extend(self._open, time)
         lines: dict[str, ScreenLine] = {}
+        _hide_passing_forms(self._runs)
         for run in self._runs:
-            text = run.votes.most_common(1)[0][0]
+            text = run.text
             glimpsed = run.restless and run.seconds < 1 and run.confidence < 0.9
             searchable = run.searchable and not glimpsed and len(_letters(text).encode()) > 1
             placements = [p for p in run.placements if searchable or _holds_one(p, keyframes)]
@@ -125,6 +136,38 @@ class Ledger:
                     confidence=max(known.confidence, run.confidence), searchable=known.searchable or searchable
                 )
         return [line._replace(placements=sorted(line.placements)) for line in lines.values()]
+
+
+def _hide_passing_forms(runs: list[_Run]) -> None:
+    """A line under a pointer, half faded or half typed reads as another line, next to the real one in time."""
+    starts = [run.placements[0].start for run in runs]
+    for index, earlier in enumerate(runs):
+        end = earlier.placements[-1].end
+        following = runs[bisect_left(starts, end, index + 1) : bisect_right(starts, end + _FLICKER_SECONDS)]
+        for later in following:
+            if earlier.restless and earlier.seconds < _GLIMPSE_SECONDS:  # It may have scrolled on since.
+                earlier.searchable &= fuzz.ratio(earlier.text, later.text) < 80
+            if _distance(earlier.last.box, later.placements[0].box) < 1:
+                old, new = _letters(earlier.text), _letters(later.text)
+                if earlier.seconds <= _TYPING_SECONDS and _is_typed_on(old, new):
+                    earlier.searchable = False
+                elif _is_variant(earlier, later):
+                    brief = min(earlier, later, key=lambda run: run.seconds)
+                    brief.searchable &= brief.seconds >= _GLIMPSE_SECONDS
+
+
+def _is_variant(a: _Run, b: _Run) -> bool:
+    near = _distance(a.last.box, b.last.box) < 1
+    return near and _numbers(a.text) == _numbers(b.text) and fuzz.ratio(_letters(a.text), _letters(b.text)) >= 88
+
+
+def _numbers(text: str) -> list[str]:
+    return re.findall(r"\d+", text)
+
+
+def _is_typed_on(old: str, new: str) -> bool:
+    """The last letter or two may be misread under the cursor."""
+    return len(new) > len(old) > 2 and not old[-1].isdigit() and fuzz.ratio(old, new[: len(old)]) >= 85
 
 
 def _holds_one(placement: Placement, times: list[float]) -> bool:
@@ -148,7 +191,7 @@ def _is_same_line(run: _Run, reading: Reading, restless: bool) -> bool:
     return (
         (restless or run.restless)
         and abs(len(old) - len(new)) <= 1
-        and re.findall(r"\d+", old) == re.findall(r"\d+", new)
+        and _numbers(old) == _numbers(new)
         and not _is_lengthened(old, new)
         and fuzz.ratio(old, new) >= 93
         and min(run.last.confidence, reading.confidence) < 0.985

@@ -12,6 +12,7 @@ from video_context.screen.ocr import Engine, Quad
 _BAND_PIXELS = 700_000  # for one call of the detector, which bounds its memory
 _BAND_MARGIN = 40  # scaled pixels shared by neighbouring bands
 _WORD_GAP = 1.5  # line heights; pieces of a row that are closer than this are one line
+_TALLEST_SLICE = 0.06  # of the frame
 _ALIKE = 0.6  # correlation below which a line is plainly another
 _DIFFERENT = 0.2  # share of a line's contrast by which some spot differs when one character does
 
@@ -25,9 +26,22 @@ def detect(engine: Engine, gray: Image, region: Region) -> list[Quad]:
         rects = [bounds(quad, gray) for quad in found]
         left = max(0, x0 - (x1 - x0)) if any(rect[0] <= x0 + 1 for rect in rects) else x0
         right = min(gray.shape[1], x1 + (x1 - x0)) if any(rect[2] >= x1 - 1 for rect in rects) else x1
-        if (left, right) == (x0, x1):
+        # A region made for a fragment of a large letter shows only a slice of its line.
+        sliced = region.coarse and any(_cuts_letters(gray, rect, y) for rect in rects for y in (y0, y1))
+        if sliced and (y1 - y0) < _TALLEST_SLICE * len(gray):
+            grown = left, max(0, 2 * y0 - y1), right, min(len(gray), 2 * y1 - y0)
+            region = region._replace(rect=grown, scale=region.scale / 2)
+        elif (left, right) == (x0, x1):
             return found
-        region = region._replace(rect=(left, y0, right, y1))
+        else:
+            region = region._replace(rect=(left, y0, right, y1))
+
+
+def _cuts_letters(gray: Image, rect: Rect, y: int) -> bool:
+    x0, y0, x1, y1 = rect
+    if not (0 < y < len(gray) and y0 - 2 <= y <= y1 + 2):
+        return False
+    return int(np.ptp(gray[y, x0:x1])) > 0.7 * int(np.ptp(gray[y0:y1, x0:x1]))
 
 
 def _with_punctuation(quad: Quad, gray: Image) -> Quad:
@@ -43,7 +57,7 @@ def _with_punctuation(quad: Quad, gray: Image) -> Quad:
 
     def reach(edge: int, step: int) -> int:
         last, x = edge, edge
-        while 0 <= x < len(inked) and abs(x - last) < height and not crossed[x]:
+        while 0 <= x < len(inked) and abs(x - last) < _WORD_GAP * height and not crossed[x]:
             if abs(x - edge) > 5 * height:
                 return edge
             last, x = x if inked[x] else last, x + step
@@ -112,7 +126,7 @@ def cut(gray: Image, quad: Quad) -> Image:
 def find(patch: Image, gray: Image, x: int, y: int, reach: int, shaky: bool) -> tuple[int, int] | None:
     """Where, within `reach` of a corner, the very same line now stands. `shaky` also allows tilt and blur."""
     height, width = patch.shape
-    if x >= 0 and y >= 0 and _same(patch, gray[y : y + height, x : x + width]):
+    if x >= 0 and y >= 0 and same(patch, gray[y : y + height, x : x + width]):
         return x, y
     left, top = max(0, x - reach), max(0, y - reach)
     around = gray[top : max(0, y + height + reach), left : max(0, x + width + reach)]
@@ -121,12 +135,12 @@ def find(patch: Image, gray: Image, x: int, y: int, reach: int, shaky: bool) -> 
     _, likeness, _, (dx, dy) = cv2.minMaxLoc(cv2.matchTemplate(around, patch, cv2.TM_CCOEFF_NORMED))
     if likeness < _ALIKE:
         return None
-    if _same(patch, around[dy : dy + height, dx : dx + width]) or (shaky and _same_warped(patch, around, dx, dy)):
+    if same(patch, around[dy : dy + height, dx : dx + width]) or (shaky and _same_warped(patch, around, dx, dy)):
         return left + dx, top + dy
     return None
 
 
-def _same(patch: Image, other: Image) -> bool:
+def same(patch: Image, other: Image) -> bool:
     if patch.shape != other.shape:
         return False
     low, high, _, _ = cv2.minMaxLoc(patch)
@@ -142,4 +156,4 @@ def _same_warped(patch: Image, around: Image, dx: int, dy: int) -> bool:
     except cv2.error:  # It did not converge.
         return False
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
-    return _same(patch, cv2.warpAffine(around, warp, patch.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))
+    return same(patch, cv2.warpAffine(around, warp, patch.shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE))

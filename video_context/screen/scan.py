@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 import cv2
 
+from video_context.ahead import ahead
 from video_context.media import frames, keyframes
 from video_context.media.container import Damage
 from video_context.media.picture import Ffmpeg, Picture
@@ -22,6 +24,7 @@ from video_context.screen.tracker import Track, Tracker
 from video_context.settings import usable_cores
 
 _WAITING_PIXELS = 50_000_000  # of frames held while their lines are being read
+_DECODED_AHEAD = 12
 _QUIET_SECONDS, _OVERDUE_SECONDS = 1.0, 3.0  # until typing or scrolling gets its keyframe
 
 
@@ -46,10 +49,11 @@ def scan(
     damage, ledger = Damage(), Ledger()
     finders, readers = ThreadPoolExecutor(usable_cores()), ThreadPoolExecutor(usable_cores())
     try:
-        with keyframes.writer(target) as write:
+        views = ((picture, lasts, View(picture.gray())) for picture, lasts in frames.samples(path, index, damage))
+        with keyframes.writer(target) as write, closing(ahead(views, _DECODED_AHEAD)) as decoded:
             keeper = _Keeper(lambda picture: write(picture.time, picture.colour(ffmpeg)))
             samples = _changed_samples(
-                frames.samples(path, index, damage), Tracker(engine, finders, readers), progress, duration
+                decoded, Tracker(engine, finders, readers), progress, duration
             )
             for sample in _once_read(samples):
                 shown = reading_order(tracker.readings(sample.tracks, *sample.size), lambda pair: pair[1].box)
@@ -66,9 +70,8 @@ def scan(
 
 
 def _changed_samples(
-    samples: Iterator[tuple[Picture, float]], follower: Tracker, progress: Progress, duration: float
+    views: Iterator[tuple[Picture, float, View]], follower: Tracker, progress: Progress, duration: float
 ) -> Iterator[_Sample]:
-    views = ((picture, lasts, View(picture.gray())) for picture, lasts in samples)
     changes, skipped = None, True
     for current, following in pairwise(chain(views, [None])):
         assert current

@@ -24,12 +24,18 @@ class Track(NamedTuple):
     patch: Image  # the line as it looked when it was read
     reading: Future[tuple[str, float]]
     restless: bool  # read while moving, or over a moving picture
+    surround: Image | None = None  # with its margins, until a scroll shows that no edge had cut it off
 
 
 def _core(rect: Rect) -> Rect:
     """A line's box without the margins that may reach into the lines above and below."""
     x0, y0, x1, y1 = rect
     return x0, y0 + (y1 - y0) // 8, x1, y1 - (y1 - y0) // 8
+
+
+def _surround(gray: Image, rect: Rect) -> Image:
+    x0, y0, x1, y1 = rect
+    return gray[max(0, y0 - 1) : y1 + 2, x0:x1].copy()
 
 
 def _patch(gray: Image, rect: Rect) -> Image:
@@ -61,7 +67,6 @@ class Tracker:
             return False
         before = [(track.rect, track.reading) for track in self.tracks]
         for lost in self._follow(view, active, restless, thorough):
-            self._gone.append(lost)
             pending[view.cells(lost.rect)] = True
         sure, doubtful = self._suspects(view, pending if thorough else pending & ~restless, restless, thorough)
         for quads in self._finders.map(lambda region: lines.detect(self._engine, view.gray, region), sure):
@@ -77,7 +82,7 @@ class Tracker:
         return before != [(track.rect, track.reading) for track in self.tracks]
 
     def _follow(self, view: View, active: Image, restless: Image, thorough: bool) -> list[Track]:
-        kept, lost, shift = list[Track](), [], None
+        kept, lost, cut_off, shift = list[Track](), [], [], None
         for track in self.tracks:
             cells = view.cells(track.rect)
             shaky = bool(restless[cells].any())
@@ -87,12 +92,18 @@ class Tracker:
                 if not found:
                     shift = shift or self._shift(view, active)
                     found = _refind(track, view.gray, *shift, shaky=True) if any(shift) else None
+                    if found and track.surround is not None and abs(shift[1]) > len(track.patch) > 4 * abs(shift[0]):
+                        if not lines.same(track.surround, _surround(view.gray, found.rect)):
+                            cut_off.append(found)
+                            continue
+                        found = found._replace(surround=None)
             if found and not any(_same_place(found.rect, other.rect) for other in kept):
                 kept.append(found)
             else:
                 lost.append(track)
         self.tracks = kept
-        return lost
+        self._gone.extend(lost)
+        return lost + cut_off
 
     def _shift(self, view: View, active: Image) -> tuple[int, int]:
         """How far the changed part of the picture has scrolled or shaken."""
@@ -148,6 +159,7 @@ class Tracker:
                     _patch(view.gray, rect),
                     self._readers.submit(self._engine.recognise, lines.cut(view.gray, quad)),
                     bool(restless[view.cells(rect)].any()),
+                    _surround(view.gray, rect),
                 )
             )
         return bool(quads)
@@ -175,7 +187,8 @@ def _refind(track: Track, gray: Image, dx: int, dy: int, shaky: bool) -> Track |
 
 def _covers(known: Rect, rect: Rect) -> bool:
     slack = 0.3 * (rect[3] - rect[1])
-    return _same_place(known, rect) and rect[0] > known[0] - slack and rect[2] < known[2] + slack
+    as_tall = known[3] - known[1] > 0.6 * (rect[3] - rect[1])
+    return _same_place(known, rect) and as_tall and rect[0] > known[0] - slack and rect[2] < known[2] + slack
 
 
 def _same_place(a: Rect, b: Rect) -> bool:

@@ -26,15 +26,12 @@ def speech(segments: list[Segment], language: str | None) -> list[Indexed]:
     # Over the neighbours too, since one short passage says little about its language.
     stretches = ([passage.text for passage in found[max(0, at - 5) : at + 25]] for at in range(0, len(found), 20))
     english = [_is_english(stretch, unsure=language in (None, "en")) for stretch in stretches]
-    return [
-        Indexed(
-            passage,
-            terms.index_terms(f"{passage.speaker or ''} {passage.text}"),
-            text.word_count(passage.text),
-            english[index // 20] and text.is_latin(passage.text),
-        )
-        for index, passage in enumerate(found)
-    ]
+    return [entry(passage, english[index // 20]) for index, passage in enumerate(found)]
+
+
+def entry(passage: Passage, english: bool) -> Indexed:
+    listed = terms.index_terms(f"{passage.speaker or ''} {passage.text}")
+    return Indexed(passage, listed, text.word_count(passage.text), english and text.is_latin(passage.text))
 
 
 def screen(lines: list[ScreenLine], language: str | None) -> list[Indexed]:

@@ -11,6 +11,5 @@ def session(model: Path) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.enable_mem_pattern = False  # Every input has its own size, so a plan would never be reused.
-    options.enable_cpu_mem_arena = False  # An arena would keep the memory of the largest input for good.
     options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
