@@ -52,7 +52,9 @@ def serving(tool, setting, **environment):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name)
         environment = {"VCM_CACHE_DIR": folder / "cache", "VCM_DATA_DIR": folder / "data"} | environment
-        session = over_stdio(**environment) if tool == OURS else over_stdio(setting.peer, **environment, **_for_peer(folder))
+        session = (
+            over_stdio(**environment) if tool == OURS else over_stdio(setting.peer, **environment, **_for_peer(folder))
+        )
         with session as call:
             yield Server(call, folder)
 
@@ -95,4 +97,7 @@ def peak_megabytes(process):
 def table(title, header, rows):
     print(f"\n{title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
-        print("| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |", flush=True)
+        print(
+            "| " + " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row) + " |",
+            flush=True,
+        )

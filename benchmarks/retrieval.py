@@ -21,8 +21,14 @@ def run(setting):
                 found, took = _measure(server, setting, folder, foreign if tool == OURS else None)
             quality += [(folder.name, tool, *row) for row in found]
             speed.append((folder.name, tool, *took))
-    table("Right answer first / in the top five", ["Set", "Tool", "Queries", "Whole library", "Within the video"], quality)
-    table("Time, and weak flags", ["Set", "Tool", "Ingest", "Search p50", "p95", "Answerable flagged", "Foreign flagged"], speed)
+    table(
+        "Right answer first / in the top five", ["Set", "Tool", "Queries", "Whole library", "Within the video"], quality
+    )
+    table(
+        "Time, and weak flags",
+        ["Set", "Tool", "Ingest", "Search p50", "p95", "Answerable flagged", "Foreign flagged"],
+        speed,
+    )
 
 
 def rows(path):
@@ -57,7 +63,10 @@ def _measure(server, setting, folder, foreign):
             times.append(took)
             weak += [found.get("weak")] * (scope == "library")
     quality = [
-        (name, *(" / ".join(f"{fmean(rank < k for rank in ranks[scope][part]):.3f}" for k in (1, 5)) for scope in ranks))
+        (
+            name,
+            *(" / ".join(f"{fmean(rank < k for rank in ranks[scope][part]):.3f}" for k in (1, 5)) for scope in ranks),
+        )
         for name, part in ((f"all {len(queries)}", slice(None)), ("held-out half", slice(1, None, 2)))
     ]
     flags = ["", ""]

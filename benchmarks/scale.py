@@ -31,7 +31,9 @@ def run(setting):
     if not home.exists():
         build(setting, home)
     sets = sorted((setting.data / "retrieval").glob("*/queries.jsonl"))
-    queries = [row["query"] for path in sets for row in random.Random(1).sample(retrieval.rows(path), QUERIES // len(sets))]
+    queries = [
+        row["query"] for path in sets for row in random.Random(1).sample(retrieval.rows(path), QUERIES // len(sets))
+    ]
     table("1,000 hours", ["Measure", "Result"], _measures(setting, home, queries))
 
 
@@ -39,7 +41,9 @@ def build(setting, home):
     """Each passage joins two real ones, with the mean of their vectors: embedding a million takes hours."""
     library, generator = Library(cache_dir=home), random.Random(0)
     db, model = library._db, choices.embed_identity(None)
-    pool = [s.text for path in sorted((setting.data / "retrieval").glob("*/*.vtt")) for s in captions.read_file(path)[0]]
+    pool = [
+        s.text for path in sorted((setting.data / "retrieval").glob("*/*.vtt")) for s in captions.read_file(path)[0]
+    ]
     pool = [" ".join(text.split()[:12]) for text in pool if len(text.split()) >= 5]
     vectors = embedding.load(library.settings, None, lambda *_: None).embed(pool)
 
@@ -60,20 +64,35 @@ def build(setting, home):
     for number in range(VIDEOS):
         pairs = mixed(round(SECONDS * WORDS_EACH_SECOND / 17))
         step = SECONDS / len(pairs)
-        said = [Segment(round(i * step, 3), round((i + 1) * step, 3), f"{pool[a]} {pool[b]}.") for i, (a, b) in enumerate(pairs)]
+        said = [
+            Segment(round(i * step, 3), round((i + 1) * step, 3), f"{pool[a]} {pool[b]}.")
+            for i, (a, b) in enumerate(pairs)
+        ]
         shown, lines = mixed(SLIDES * LINES), []
         for index, (a, b) in enumerate(shown):
             start, top = index // LINES * SECONDS / SLIDES, 0.1 + 0.1 * (index % LINES)
             text = " ".join(pool[a].split()[:6] + pool[b].split()[:2])
-            lines.append(ScreenLine(text, 0.99, [Placement(start, start + SECONDS / SLIDES, (0.1, top, 0.9, top + 0.05))]))
+            lines.append(
+                ScreenLine(text, 0.99, [Placement(start, start + SECONDS / SLIDES, (0.1, top, 0.9, top + 0.05))])
+            )
         with db.writing():
             origin = Origin(kind="url", provider="generic", locator=f"https://example.invalid/{number}")
-            video = videos.add(db, f"url-{number:016}", origin, About(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS))
+            video = videos.add(
+                db, f"url-{number:016}", origin, About(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS)
+            )
             content.add_segments(db, video.key, said)
             store(video, "speech", [indexing.entry(Passage(*segment[:3]), english=True) for segment in said], pairs)
-            content.add_placements(db, store(video, "screen", indexing.screen(lines, "en"), shown), [line.placements for line in lines])
+            content.add_placements(
+                db, store(video, "screen", indexing.screen(lines, "en"), shown), [line.placements for line in lines]
+            )
             transcript = Transcript(source="captions", detail="generated", segment_count=len(said))
-            videos.update(db, video, transcript=transcript, screen=Screen(engine="generated", line_count=len(lines)), embed_model=model)
+            videos.update(
+                db,
+                video,
+                transcript=transcript,
+                screen=Screen(engine="generated", line_count=len(lines)),
+                embed_model=model,
+            )
 
 
 def _measures(setting, home, queries):
@@ -107,7 +126,10 @@ def _measures(setting, home, queries):
         yield "The server's peak memory", f"{max(map(peak_megabytes, processes('serve', 'video_context'))):.0f} MB"
     command = [*PROGRAM, "search", queries[0]]
     environment = {**os.environ, "VCM_CACHE_DIR": str(home)}
-    yield "`video-context search`, cold", f"{min(timed(subprocess.run, command, env=environment, capture_output=True)[1] for _ in range(3)):.2f} s"
+    yield (
+        "`video-context search`, cold",
+        f"{min(timed(subprocess.run, command, env=environment, capture_output=True)[1] for _ in range(3)):.2f} s",
+    )
     yield "Top ten shared with an exhaustive search", _agreement(home, queries[::8])
 
 

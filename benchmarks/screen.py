@@ -15,7 +15,9 @@ SEEDS = (11, 12, 13)  # The tests use others.
 
 def run(setting):
     header = ["Lecture", "Tool", "Ingest", "Found", "Weakest kind", "Read", "`peek_frame`", "ffmpeg"]
-    table("Lectures", header, (_lecture(setting, folder, tool) for folder in setting.lectures for tool in setting.tools))
+    table(
+        "Lectures", header, (_lecture(setting, folder, tool) for folder in setting.lectures for tool in setting.tools)
+    )
     table("Hard screens", ["Kind", "Found", "Read", "Lines stored for each shown"], _scenes(setting))
     if setting.data:
         table("Camera footage", ["Clip", *setting.tools], _camera(setting))
@@ -52,10 +54,26 @@ def _lecture(setting, folder, tool):
             text, took = timed(_text_at, server, video, middle)
             read += [_holds(text, line) for line in state["lines"]]
             ours.append(took)
-            theirs.append(timed(making.ffmpeg, f"-ss {middle} -i", folder / "lecture.mp4", "-frames:v 1", server.folder / "f.jpg")[1])
-    weakest, overall = min(found, key=lambda kind: fmean(found[kind])), fmean(x for kind in found.values() for x in kind)
+            theirs.append(
+                timed(
+                    making.ffmpeg, f"-ss {middle} -i", folder / "lecture.mp4", "-frames:v 1", server.folder / "f.jpg"
+                )[1]
+            )
+    weakest, overall = (
+        min(found, key=lambda kind: fmean(found[kind])),
+        fmean(x for kind in found.values() for x in kind),
+    )
     weakest = f"{weakest} {fmean(found[weakest]):.3f}"
-    return folder.name, tool, f"{seconds:.1f} s", overall, weakest, fmean(read), milliseconds(ours), milliseconds(theirs)
+    return (
+        folder.name,
+        tool,
+        f"{seconds:.1f} s",
+        overall,
+        weakest,
+        fmean(read),
+        milliseconds(ours),
+        milliseconds(theirs),
+    )
 
 
 def _scenes(setting):
@@ -75,7 +93,11 @@ def _scenes(setting):
 
 
 def _camera(setting):
-    for name, repeats in (("tears_of_steel_hard_cuts.webm", 2), ("talking_head.mp4", 6), ("gopro_start_timecode.mp4", 11)):
+    for name, repeats in (
+        ("tears_of_steel_hard_cuts.webm", 2),
+        ("talking_head.mp4", 6),
+        ("gopro_start_timecode.mp4", 11),
+    ):
         path = setting.work / f"camera-{name}.mp4"
         if not path.exists():
             making.ffmpeg(f"-stream_loop {repeats - 1} -i", setting.data / "video" / name, "-preset veryfast", path)

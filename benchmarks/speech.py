@@ -61,5 +61,11 @@ def _compare(setting, name, seed, repeats):
     model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=settings.usable_cores())
     options = {"beam_size": 5, "vad_filter": True, "word_timestamps": True}
     theirs, stock = timed(lambda: " ".join(segment.text for segment in model.transcribe(samples, **options)[0]))
-    figures = f"{stock:.1f} s", error_rate(said, theirs), f"{ours:.1f} s", error_rate(said, heard), f"{stock / ours:.2f}×"
+    figures = (
+        f"{stock:.1f} s",
+        error_rate(said, theirs),
+        f"{ours:.1f} s",
+        error_rate(said, heard),
+        f"{stock / ours:.2f}×",
+    )
     return f"{name}, seed {seed}", f"{len(samples) / 16000:.0f} s", *figures

@@ -22,7 +22,12 @@ SLIDES = [
         "Good morning. Today we look at why customers could not pay for forty minutes last month.",
     ),
     (
-        ["What the logs showed", "09:14 first alert from the gateway", "Error E4012: certificate expired", "09:54 service restored"],
+        [
+            "What the logs showed",
+            "09:14 first alert from the gateway",
+            "Error E4012: certificate expired",
+            "09:54 service restored",
+        ],
         "The cause was simple. A certificate expired overnight, and nobody had been warned.",
     ),
     (

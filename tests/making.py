@@ -16,7 +16,11 @@ DEMO = Path(__file__).parents[1] / "examples" / "demo.mp4"
 
 def ffmpeg(*arguments, **options):
     """A string is split into words; a path or a list is passed whole."""
-    words = [w for each in arguments for w in (each.split() if isinstance(each, str) else each if isinstance(each, list) else [each])]
+    words = [
+        w
+        for each in arguments
+        for w in (each.split() if isinstance(each, str) else each if isinstance(each, list) else [each])
+    ]
     return subprocess.run([get_ffmpeg_exe(), "-v", "error", "-y", *map(str, words)], check=True, **options)
 
 
@@ -35,14 +39,19 @@ def page(lines, size=(960, 540), height=30, left=60, top=50, step=1.7, ink=(20, 
 
 def written(picture, position, words, height, ink=(20, 20, 30), outline=0):
     image = Image.fromarray(picture)
-    ImageDraw.Draw(image).text(position, words, font=font(height), fill=ink, stroke_width=outline, stroke_fill=(0, 0, 0))
+    ImageDraw.Draw(image).text(
+        position, words, font=font(height), fill=ink, stroke_width=outline, stroke_fill=(0, 0, 0)
+    )
     return np.array(image)
 
 
 @cache
 def _landscape(seed):
     generator = np.random.default_rng(seed)
-    layers = [cv2.resize(generator.random((n, 2 * n, 3), np.float32), (4096, 2048), interpolation=cv2.INTER_CUBIC) / n**0.4 for n in (5, 24, 120, 500)]
+    layers = [
+        cv2.resize(generator.random((n, 2 * n, 3), np.float32), (4096, 2048), interpolation=cv2.INTER_CUBIC) / n**0.4
+        for n in (5, 24, 120, 500)
+    ]
     return cv2.normalize(sum(layers), None, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
 
 
@@ -55,7 +64,9 @@ def scenery(time, size=(960, 540), seed=0):
 def film(path, picture_at, seconds, fps=10, options=""):
     height, width = picture_at(0).shape[:2]
     source = f"-f rawvideo -pix_fmt rgb24 -s {width}x{height} -r {fps} -i - -preset veryfast -pix_fmt yuv420p {options}"
-    with subprocess.Popen([get_ffmpeg_exe(), "-v", "error", "-y", *source.split(), str(path)], stdin=subprocess.PIPE) as encoder:
+    with subprocess.Popen(
+        [get_ffmpeg_exe(), "-v", "error", "-y", *source.split(), str(path)], stdin=subprocess.PIPE
+    ) as encoder:
         for number in range(round(seconds * fps)):
             encoder.stdin.write(picture_at(number / fps).tobytes())
     assert encoder.returncode == 0

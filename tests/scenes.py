@@ -28,7 +28,12 @@ def sentences(seed, count, words=5):
 
 def code(seed, count):
     generator = random.Random(seed)
-    forms = ["def {}_{}({}, limit={n}):", "if {}.{} > {n} and not {}:", "{} = load_{}('{}', {n})", "return {}[{n}] + {}.{}()"]
+    forms = [
+        "def {}_{}({}, limit={n}):",
+        "if {}.{} > {n} and not {}:",
+        "{} = load_{}('{}', {n})",
+        "return {}[{n}] + {}.{}()",
+    ]
     return [forms[row % 4].format(*generator.sample(_WORDS, 3), n=generator.randrange(10, 999)) for row in range(count)]
 
 
@@ -38,7 +43,9 @@ def _paged(pages, each, **layout):
     for index, lines in enumerate(pages):
         for line in lines:
             spans[line] = (spans.get(line, (index * each,))[0], (index + 1) * each)
-    return Scene(lambda time: draw(int(time / each + 1e-6)), each * len(pages), [(line, *span) for line, span in spans.items()])
+    return Scene(
+        lambda time: draw(int(time / each + 1e-6)), each * len(pages), [(line, *span) for line, span in spans.items()]
+    )
 
 
 def bullets(seed):
@@ -102,7 +109,11 @@ def shaking(seed):
         move = cv2.getRotationMatrix2D((480, 270), 1.5 + generator.normal(0, 0.4), 0.9)
         move[:, 2] += generator.normal(0, 4, 2)
         seen = cv2.warpAffine(slides.picture_at(time), move, (960, 540), borderValue=(70, 60, 55))
-        return (cv2.GaussianBlur(seen, (0, 0), 0.8) * 0.8 + generator.normal(15, 3, (540, 960, 1))).clip(0, 255).astype(np.uint8)
+        return (
+            (cv2.GaussianBlur(seen, (0, 0), 0.8) * 0.8 + generator.normal(15, 3, (540, 960, 1)))
+            .clip(0, 255)
+            .astype(np.uint8)
+        )
 
     return slides._replace(picture_at=picture_at)
 

@@ -373,6 +373,7 @@ class Library:
         return looking.look(self._db, self.settings, self._use(name), clock.parse(timestamp), box, with_image)
 
     def _followed(self, submitted: submit.Submitted, seconds: float) -> results.Ingest:
+        workers.tend(self._db)
         status.wait(self._db, submitted.subject, seconds)
         state = status.of(self._db, submitted.subject)
         return results.Ingest(

@@ -14,16 +14,13 @@ from video_context.store.video import Video
 from video_context.toolchain import choices
 
 _POLL_SECONDS = 0.02
-_TEND_SECONDS = 0.5
 _LONGEST_WAIT_SECONDS = 47  # leaves the rest of a call room within a client's 50
 
 
 def wait(db: Database, subject: str, seconds: float) -> None:
-    deadline, tended = time.monotonic() + min(seconds, _LONGEST_WAIT_SECONDS), 0.0
+    deadline = time.monotonic() + min(seconds, _LONGEST_WAIT_SECONDS)
     while True:
-        if time.monotonic() - tended > _TEND_SECONDS:
-            workers.tend(db)
-            tended = time.monotonic()
+        workers.tend(db, if_due=True)
         video = videos.find(db, subject)  # Its job may have found it to be another video.
         if time.monotonic() >= deadline or not jobs.is_under_way(db, video.id if video else subject):
             return

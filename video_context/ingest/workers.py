@@ -4,9 +4,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from video_context.errors import VideoContextError, failing_as
 from video_context.settings import usable_cores
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 START_SECONDS = 2  # that a new worker has to take its slot
 _LOG_BYTES = 1_000_000
+_TEND_SECONDS = 0.5  # Testing the locks at every poll would slow the job that is polled.
+_tended: WeakKeyDictionary[Database, float] = WeakKeyDictionary()
 
 
 def slots() -> int:
@@ -35,10 +38,11 @@ def log_path(root: Path, slot: int) -> Path:
     return root / "workers" / f"{slot}.log"
 
 
-def tend(db: Database) -> None:
+def tend(db: Database, if_due: bool = False) -> None:
     """Fail the jobs of dead workers, and start as many workers as the queue needs."""
-    if not jobs.any_active(db):
+    if (if_due and time.monotonic() - _tended.get(db, 0) < _TEND_SECONDS) or not jobs.any_active(db):
         return
+    _tended[db] = time.monotonic()
     # One process at a time, or one that is only testing a lock would pass for a worker.
     with failing_as("CACHE_WRITE_FAILED", OSError), suppress(TimeoutError), lock(db.root, "tending", 5):
         busy, vacant = {job.slot for job in jobs.running(db)}, []
@@ -77,8 +81,7 @@ def _start(root: Path, slot: int) -> None:
     detached: dict[str, Any] = {"start_new_session": True}
     if sys.platform == "win32":
         detached = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
-    with ExitStack() as files:
-        output = files.enter_context(log.open("ab" if log.exists() and log.stat().st_size < _LOG_BYTES else "wb"))
+    with log.open("ab" if log.exists() and log.stat().st_size < _LOG_BYTES else "wb") as output:
         command = [sys.executable, "-P", "-m", "video_context.ingest.worker", str(root), str(slot)]
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=root.anchor, **detached

@@ -50,7 +50,9 @@ class Picture:
         if not self.frame.interlaced_frame:
             return self.frame
         graph, frame = av.filter.Graph(), self.frame
-        source = graph.add("buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1000")
+        source = graph.add(
+            "buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1000"
+        )
         graph.link_nodes(source, graph.add("yadif", "mode=send_frame"), graph.add("buffersink")).configure()
         graph.vpush(frame)
         graph.vpush(None)

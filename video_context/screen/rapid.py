@@ -14,9 +14,9 @@ from video_context.toolchain import runtime
 _TEXT_PIXEL, _TEXT_BOX = 0.3, 0.5  # the detector's own thresholds
 _UNSHRINK = 1.5  # it marks a shrunken core of each line
 _NATIVE_HEIGHT, _QUICK_HEIGHT = 48, 32
-_QUICK_STRETCH = 1.25  # keeps letters wide enough to be told apart at the quick height
+_QUICK_STRETCH = 1.05  # keeps letters wide enough to be told apart at the quick height
 _SURE = 0.95  # below this, a quick reading is repeated at the native height
-_CRAMPED_PIXELS = 13.5  # for each character; any closer, and doubled letters and spaces merge
+_CRAMPED_PIXELS = 12  # for each character; any closer, and doubled letters and spaces merge
 _WIDEST_PIXELS = 4800
 _AMONG_CAPITALS = regex.compile(r"(?<=[A-Z]|[^\w]|_|^)[o0](?=_?[A-Z]{2})|(?<=[A-Z]{2})[o0](?=[A-Z])")
 _RIGHT_TO_LEFT = regex.compile(r"\p{Arabic}")

@@ -52,9 +52,7 @@ def scan(
         views = ((picture, lasts, View(picture.gray())) for picture, lasts in frames.samples(path, index, damage))
         with keyframes.writer(target) as write, closing(ahead(views, _DECODED_AHEAD)) as decoded:
             keeper = _Keeper(lambda picture: write(picture.time, picture.colour(ffmpeg)))
-            samples = _changed_samples(
-                decoded, Tracker(engine, finders, readers), progress, duration
-            )
+            samples = _changed_samples(decoded, Tracker(engine, finders, readers), progress, duration)
             for sample in _once_read(samples):
                 shown = reading_order(tracker.readings(sample.tracks, *sample.size), lambda pair: pair[1].box)
                 change = ledger.record(
