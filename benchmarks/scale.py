@@ -6,7 +6,6 @@ import random
 import subprocess
 from statistics import fmean
 
-
 from benchmarks import retrieval
 from benchmarks.harness import OURS, milliseconds, peak_megabytes, processes, serving, table, timed
 from tests import making, scenes

@@ -1,7 +1,8 @@
 """The public API. Each method marked as an operation is also an MCP tool and a command."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
@@ -32,6 +33,7 @@ class Library:
     def __init__(self, **overrides: Any) -> None:
         self.settings = settings.load(**overrides)
         self._database = Database(self.settings.root)
+        self._slot: int | None = None
         self._opened, self._opening = False, threading.Lock()
 
     def __enter__(self) -> Self:
@@ -58,6 +60,7 @@ class Library:
         language: a.Language = None,
         force_whisper: Annotated[bool, Field(description="Transcribe even where there are captions.")] = False,
         collection: a.Into = None,
+        pin: Annotated[bool, Field(description="Keep it from being evicted from the cache.")] = False,
         wait_seconds: a.Wait = 0,
     ) -> results.Ingest:
         """Index what is said and shown in a video. The work goes on in the background; what is already indexed is
@@ -69,6 +72,8 @@ class Library:
             embed=embed,
             language=language,
             force_whisper=force_whisper,
+            pin=pin,
+            slot=self._slot,
             settings=dict(self.settings),
         )
         if isinstance(url_or_path, list):
@@ -204,14 +209,6 @@ class Library:
                 next_offset=offset + len(page) if offset + len(page) < count else None,
             )
 
-    @operation()
-    def pin_video(
-        self, video_id: a.Video, pinned: Annotated[bool, Field(description="False lets it be evicted again.")] = True
-    ) -> results.ListedVideo:
-        """Keep a video from being evicted when the cache is over its quota."""
-        video = videos.update(self._db, naming.require(self._db, video_id), pinned=pinned)
-        return status.listed(video, jobs.of(self._db, video.id))
-
     @operation(destructive=True)
     def delete_video(self, video_id: a.Video) -> results.Deletion:
         """Remove a video's index and cancel its ingest. The source file is never touched."""
@@ -251,6 +248,45 @@ class Library:
         while (state := self.get_ingest_status(video_id, a.MOST_WAIT_SECONDS)).running:
             pass
         return state
+
+    def pin_video(self, video_id: str, pinned: bool = True) -> results.ListedVideo:
+        """Keep a video from being evicted when the cache is over its quota."""
+        video = videos.update(self._db, naming.require(self._db, video_id), pinned=pinned)
+        return status.listed(video, jobs.of(self._db, video.id))
+
+    @contextmanager
+    def on_cluster(self, address: str) -> Iterator[None]:
+        """Ingests that start inside the block are extracted by a Dask cluster, and stop when it is left."""
+        from video_context.ingest import cluster
+
+        with cluster.driving(self._db, address) as self._slot:
+            try:
+                yield
+            finally:
+                self._slot = None
+
+    def script(self, video_id: str) -> results.Script:
+        """What a player needs: every word and slide with its time."""
+        from video_context.export import script
+
+        return script.of(self._db, self._use(video_id))
+
+    def thumbnail(self, video_id: str, timestamp: a.Start = None, side: int = 400) -> bytes | None:
+        """A small JPEG, or None where there is no picture."""
+        from video_context import looking
+
+        seconds = None if timestamp is None else clock.parse(timestamp)
+        return looking.thumbnail(self._db, self.settings, naming.require(self._db, video_id), seconds, side)
+
+    def source_file(self, video_id: str) -> Path | None:
+        """The local file, while it still holds what was indexed."""
+        video = naming.require(self._db, video_id)
+        return naming.source_path(video) if naming.source_state(self._db, video) == "intact" else None
+
+    def export_name(self, video_id: str, format: a.Format) -> str:
+        from video_context.export import transcripts
+
+        return transcripts.file_name(naming.require(self._db, video_id), format)
 
     def stop_ingest(self, video_id: str) -> None:
         """Stop the ingest of a video or batch. What is done is kept, and ingesting again resumes."""

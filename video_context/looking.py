@@ -85,6 +85,16 @@ def look(
     )
 
 
+def thumbnail(db: Database, settings: Settings, video: Video, seconds: float | None, side: int) -> bytes | None:
+    """The keyframe, which is quicker to reach than the exact frame. Without a time, one from early on."""
+    seconds = (video.about.duration or 0) / 10 if seconds is None else seconds
+    with failing_as("VISUAL_FAILED"):
+        found = keyframe(db, video, seconds) or (
+            naming.source_state(db, video) == "intact" and _exact(settings, video, seconds)
+        )
+    return picture.jpeg(found[1], side) if found else None
+
+
 def _exact(settings: Settings, video: Video, seconds: float) -> tuple[float, Image] | None:
     if not (path := naming.source_path(video)) or video.about.video_stream is None:
         return None

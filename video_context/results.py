@@ -217,6 +217,7 @@ class ListedVideo(Result):
     retained_mb: float
     last_accessed_at: str
     pinned: bool = False
+    progress_pct: int | None = None  # while it is being ingested
 
 
 class Listing(Result):
@@ -241,6 +242,26 @@ class Pruning(Result):
     before_gb: float
     after_gb: float
     note: str | None = None
+
+
+class Paragraph(Result):
+    speaker: str | None
+    words: list[tuple[float, str]]
+
+
+class SlideEntry(Result):
+    start_seconds: float
+    keyframe_seconds: float
+    title: str
+
+
+class Script(Result):
+    link: str | None
+    playable: bool
+    has_picture: bool
+    paragraphs: list[Paragraph]
+    slides: list[SlideEntry]
+    keyframes: list[float]
 
 
 class Export(Result):

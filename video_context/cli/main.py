@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,7 +13,7 @@ from video_context.cli import display, options, progress
 from video_context.errors import VideoContextError
 from video_context.library import Library
 
-_INGEST_OPTIONS = ("whisper_fallback", "force", "visual", "embed", "language", "force_whisper", "collection")
+_INGEST_OPTIONS = ("whisper_fallback", "force", "visual", "embed", "language", "force_whisper", "collection", "pin")
 
 
 class _Commands(click.Group):
@@ -109,8 +110,9 @@ def _deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
 @main.command()
 @click.argument("sources", nargs=-1)
 @options.of("ingest_video", *_INGEST_OPTIONS)
+@click.option("--cluster", metavar="ADDRESS", help="Extract on the Dask cluster whose scheduler is there.")
 @options.as_json
-def ingest(sources: tuple[str, ...], as_json: bool, **wishes: Any) -> None:
+def ingest(sources: tuple[str, ...], cluster: str | None, as_json: bool, **wishes: Any) -> None:
     """Index files, folders, URLs and playlists. With `-`, read their names from stdin, one on each line."""
     names = [name for name in sources if name != "-"]
     if "-" in sources or not (sources or sys.stdin.isatty()):
@@ -119,7 +121,8 @@ def ingest(sources: tuple[str, ...], as_json: bool, **wishes: Any) -> None:
     if not names:
         raise click.UsageError("Give at least one file, folder or URL.")
     library = Library()
-    (state,) = progress.follow(library, [library.ingest_video(names if len(names) > 1 else names[0], **wishes)])
+    with library.on_cluster(cluster) if cluster else nullcontext():
+        (state,) = progress.follow(library, [library.ingest_video(names if len(names) > 1 else names[0], **wishes)])
     display.show(state, as_json)
     sys.exit(_has_failed(state))
 
@@ -214,11 +217,11 @@ def frame(
 
 @main.command()
 @click.argument("video")
-@options.of("pin_video", "pinned")
+@click.option("--off", is_flag=True, help="Let it be evicted again.")
 @options.as_json
-def pin(video: str, pinned: bool, as_json: bool) -> None:
+def pin(video: str, off: bool, as_json: bool) -> None:
     """Keep a VIDEO from being evicted."""
-    display.show(Library().pin_video(video, pinned), as_json)
+    display.show(Library().pin_video(video, not off), as_json)
 
 
 @main.command()
@@ -247,6 +250,25 @@ def repair(video: str, force: bool, as_json: bool) -> None:
     (state,) = progress.follow(library, [library.repair_embeddings(video, force)])
     display.show(state, as_json)
     sys.exit(_has_failed(state))
+
+
+@main.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="By default, any free one.")
+@click.option("--open/--no-open", "browse", default=True, help="Open the page in a browser.")
+def view(port: int, browse: bool) -> None:
+    """Browse, search and watch the library on a local page."""
+    import threading
+    import webbrowser
+
+    from video_context.web import server
+
+    def listening(url: str) -> None:
+        click.echo(url)
+        if browse:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    with suppress(KeyboardInterrupt):
+        server.serve(Library(), port, listening)
 
 
 @main.command()

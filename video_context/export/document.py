@@ -12,7 +12,7 @@ from video_context.search import passages
 from video_context.sources import urls
 from video_context.store.video import Video
 
-_PARAGRAPH_WORDS, _LONGEST_PARAGRAPH_WORDS = 70, 140
+PARAGRAPH_WORDS, LONGEST_PARAGRAPH_WORDS = 70, 140
 
 
 class Slide(NamedTuple):
@@ -60,7 +60,7 @@ class Document:
         return chapters[index - 1].title if index else None
 
     def flow(
-        self, enough: int = _PARAGRAPH_WORDS, most: int = _LONGEST_PARAGRAPH_WORDS
+        self, enough: int = PARAGRAPH_WORDS, most: int = LONGEST_PARAGRAPH_WORDS
     ) -> Iterator[Chapter | Slide | Passage]:
         """Chapters, slides and paragraphs in order. A segment belongs to what was up at its middle."""
         chapters, pending = self.video.about.chapters, 0

@@ -1,16 +1,39 @@
-"""A recording's speech and screen as records, with no store in sight."""
+"""One source's speech, screen and vectors as records, with no store in sight, so that any machine can make them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from video_context import text
 from video_context.ingest.acquire import Acquisition, Update, Wish
-from video_context.records import Fetching, Progress, Screen, ScreenLine, Transcript
+from video_context.records import About, Screen, ScreenLine, Transcript
+from video_context.search import embedding
+from video_context.search.embedding import Vectors
 from video_context.settings import Settings
-from video_context.sources.recording import Recording
+from video_context.sources.download import Download
+from video_context.sources.recording import LocalRecording
 from video_context.toolchain import choices
+
+KEYFRAMES = "keyframes.mkv"  # in the work folder
+
+
+class Listener(Protocol):
+    def progress(self, share: float) -> None: ...
+
+    def downloading(self, share: float) -> None: ...
+
+    def fetching(self, model: str, share: float) -> None: ...
+
+
+class Description(NamedTuple):
+    about: About
+    notes: list[str]
+    captions_signature: str
+    provider: str
+    site_name: str | None
+    entries: list[str] | None  # of a playlist
 
 
 class Seen(NamedTuple):
@@ -22,39 +45,49 @@ class Seen(NamedTuple):
 
 @dataclass
 class Extraction:
-    recording: Recording
+    source: Path | str
+    folder: Path
     settings: Settings
-    progress: Progress
-    fetching: Fetching
+    listener: Listener
+
+    @cached_property
+    def _recording(self) -> LocalRecording | Download:
+        if isinstance(self.source, Path):
+            return LocalRecording(self.source)
+        return Download(self.source, self.folder, self.settings, self.listener.downloading)
+
+    def describe(self) -> Description:
+        """A download can add to it."""
+        found = self._recording
+        site = (found.provider, found.site_name, found.entries) if isinstance(found, Download) else ("file", None, None)
+        return Description(found.about, found.notes, found.captions_signature, *site)
 
     def speech(self, wish: Wish, unfinished: Transcript | None) -> Iterator[Update]:
-        return Acquisition(self.recording, wish, self.settings, self.progress, self.fetching).updates(unfinished)
+        listener = self.listener
+        return Acquisition(self._recording, wish, self.settings, listener.progress, listener.fetching).updates(
+            unfinished
+        )
 
-    def screen(self, language: str | None, keyframes: Path) -> Seen:
-        media, about = self.recording.picture(), self.recording.about
+    def screen(self, language: str | None) -> Seen:
+        media, about = self._recording.picture(), self._recording.about
         if media.video is None:
             return Seen(Screen(engine=None), [], [], [])
         from video_context.screen import ocr, scan
 
         language = language or about.language or text.guess_language(about.title)
-        engine, note = ocr.load(self.settings, language, self.fetching)
-        found = scan.scan(
-            media.path,
-            media.video,
-            about.duration or 1,
-            engine,
-            lambda: choices.ffmpeg(self.settings),
-            keyframes,
-            self.progress,
-        )
+        engine, note = ocr.load(self.settings, language, self.listener.fetching)
+        ffmpeg, target = partial(choices.ffmpeg, self.settings), self.folder / KEYFRAMES
+        found = scan.scan(media.path, media.video, about.duration or 1, engine, ffmpeg, target, self.listener.progress)
         notes = [note] if note else []
         if found.damage.matters or not found.keyframes:
             lost = found.damage.seconds if found.keyframes else about.duration
             notes.append(f"The picture is damaged: at least {lost:.1f} s could not be decoded.")
-        screen = Screen(
-            engine=engine.name,
-            frame_count=len(found.keyframes),
-            line_count=sum(line.searchable for line in found.lines),
-            language=language,
-        )
+        lines = sum(line.searchable for line in found.lines)
+        screen = Screen(engine=engine.name, frame_count=len(found.keyframes), line_count=lines, language=language)
         return Seen(screen, found.lines, found.keyframes, notes)
+
+    def embed(self, model: str | None, texts: list[str]) -> Vectors:
+        return embedding.load(self.settings, model, self.listener.fetching).embed(texts)
+
+
+Extractor = Callable[[Path | str, Path, Settings, Listener], Extraction]

@@ -2,20 +2,18 @@
 
 import traceback
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 
 from video_context import text
 from video_context.errors import Code, VideoContextError, as_coded
 from video_context.ingest import batches, storing, submit
 from video_context.ingest import request as requests
 from video_context.ingest.acquire import Wish
-from video_context.ingest.extraction import Extraction
+from video_context.ingest.extraction import KEYFRAMES, Extraction, Extractor
 from video_context.ingest.reporter import Cancelled, Reporter
 from video_context.ingest.request import Request, Stage
-from video_context.search import embedding, indexing
+from video_context.search import indexing
 from video_context.sources import local, naming
-from video_context.sources.download import Download
-from video_context.sources.recording import LocalRecording, Recording
 from video_context.store import jobs, passages, quota, videos
 from video_context.store.database import Database
 from video_context.store.video import Video
@@ -33,12 +31,12 @@ class _Redirected(Exception):
     """The source turned out to be a playlist, or a video that the library has under another name."""
 
 
-def run(db: Database, job: jobs.Job) -> None:
+def run(db: Database, job: jobs.Job, elsewhere: Extractor | None = None) -> None:
     request = Request.decoded(job.request)
-    reporter = Reporter(db, job, request.job_settings().stall_seconds)
+    reporter = Reporter(db, job, None if elsewhere else request.job_settings().stall_seconds)
     try:
         if video := videos.find(db, job.subject):
-            _Ingest(db, job, video, request, reporter).run()
+            _Ingest(db, job, video, request, reporter, elsewhere or Extraction).run()
         else:
             batches.expand(db, job, requests.load_sources(db, job.id), reporter)
     except Cancelled:
@@ -61,10 +59,16 @@ def _coded(error: Exception, otherwise: Code) -> VideoContextError:
 
 
 class _Ingest:
-    def __init__(self, db: Database, job: jobs.Job, video: Video, request: Request, reporter: Reporter) -> None:
+    def __init__(
+        self, db: Database, job: jobs.Job, video: Video, request: Request, reporter: Reporter, extractor: Extractor
+    ) -> None:
         self._db, self._job, self._key, self._request, self._reporter = db, job, video.key, request, reporter
         self._settings, self._folder = request.job_settings(), quota.work_folder(db, job.id)
         self._origin, self._path = video.source, naming.source_path(video)
+        self._url = next(iter(requests.load_sources(db, job.id)), None)
+        self._extraction = extractor(
+            self._path or self._url or video.source.locator, self._folder, self._settings, reporter
+        )
         self._tried: set[Stage] = set()
         self._errors: dict[Stage, VideoContextError] = {}
 
@@ -87,7 +91,7 @@ class _Ingest:
         """False if a second caller has asked for more in the meantime."""
         stages = [stage for stage in requests.lacking(self._db, self._video, self._request) if stage not in self._tried]
         if "speech" in stages or "screen" in stages:
-            self._describe()
+            self._open()
         if "speech" in stages:
             self._attempt("speech", 0.45 if "screen" in stages else 0.95)
         if "screen" in stages:
@@ -139,33 +143,25 @@ class _Ingest:
                 [f"{outcome} {self._errors[stage]}"] if stage in self._errors else [],
             )
 
-    @cached_property
-    def _extraction(self) -> Extraction:
-        return Extraction(self._open(), self._settings, self._reporter.progress, self._reporter.fetching)
-
-    def _open(self) -> Recording:
+    def _open(self) -> None:
         self._reporter.begin("reading the source", 0.02)
-        if self._path:
-            self._check_unchanged()
-            return LocalRecording(self._path)
-        url = next(iter(requests.load_sources(self._db, self._job.id)), self._origin.locator)
-        download = Download(url, self._folder, self._settings, self._reporter.downloading)
-        if download.entries is not None:
-            batches.become(self._db, self._job, self._video, download.about.title, self._reporter)
-            batches.expand(self._db, self._job, download.entries, self._reporter)
+        self._check_unchanged()
+        found = self._extraction.describe()
+        if found.entries is not None:
+            batches.become(self._db, self._job, self._video, found.about.title, self._reporter)
+            batches.expand(self._db, self._job, found.entries, self._reporter)
             raise _Redirected
-        with self._reporter.writing():
-            videos.update(self._db, self._video, source=self._origin.model_copy(update={"provider": download.provider}))
-        if download.site_name:
-            self._also_known_as(download.site_name)
-        return download
+        if found.site_name:
+            self._also_known_as(found.site_name)
+        self._describe()
 
     def _describe(self) -> None:
-        recording = self._extraction.recording
+        found = self._extraction.describe()
         with self._reporter.writing():
             video = self._video
-            about = recording.about.model_copy(update={"duration": recording.about.duration or video.about.duration})
-            storing.note(self._db, videos.update(self._db, video, about=about), "source", recording.notes)
+            about = found.about.model_copy(update={"duration": found.about.duration or video.about.duration})
+            source = video.source.model_copy(update={"provider": found.provider})
+            storing.note(self._db, videos.update(self._db, video, about=about, source=source), "source", found.notes)
 
     def _hash_whole(self, only_if_doubtful: bool) -> None:
         """A file whose samples equal another's is hashed first, and any other large file last."""
@@ -186,8 +182,7 @@ class _Ingest:
             videos.merge(self._db, video, original)
             jobs.clear(self._db, video.id)
             original = videos.update(self._db, original, source=video.source) if self._path else original
-            url = next(iter(requests.load_sources(self._db, job.id)), None)
-            submit.queue(self._db, original, Request.decoded(job.request), None, job.batched, url)
+            submit.queue(self._db, original, Request.decoded(job.request), None, job.batched, self._url)
         raise _Redirected
 
     def _check_unchanged(self) -> None:
@@ -200,7 +195,7 @@ class _Ingest:
     def _speech(self, until: float) -> None:
         request, known = self._request, self._video.transcript
         self._reporter.begin("transcribing", until)
-        same_captions = known and known.captions_signature == self._extraction.recording.captions_signature
+        same_captions = known and known.captions_signature == self._extraction.describe().captions_signature
         resumable = (
             known and same_captions and known.resume_at is not None and request.language in (None, known.asked_language)
         )
@@ -222,25 +217,24 @@ class _Ingest:
         language = (
             self._settings.ocr_language or self._request.language or (said and (said.spoken_language or said.language))
         )
-        keyframes = self._folder / "keyframes.mkv"
-        seen = self._extraction.screen(language or None, keyframes)
+        seen = self._extraction.screen(language or None)
         self._check_unchanged()
         with self._reporter.writing():
-            storing.store_screen(self._db, self._video, seen, keyframes, self._job.id)
+            storing.store_screen(self._db, self._video, seen, self._folder / KEYFRAMES, self._job.id)
             self._describe()
 
     def _vectors(self, until: float) -> None:
         self._reporter.begin("embedding", until)
         name = self._db.setting("embed_model")
-        identity, load = (
+        identity, vectors_of = (
             choices.embed_identity(name),
-            partial(embedding.load, self._settings, name, self._reporter.fetching),
+            partial(self._extraction.embed, name),
         )
         redo = self._request.force and not self._request.speech
         for kind in passages.KINDS:
             if redo or passages.vector_model(self._db, self._key, kind) != identity:
                 stored = passages.of_video(self._db, self._key, kind)
-                embedded = indexing.embed(stored, kind, load, self._reporter.progress)
+                embedded = indexing.embed(stored, kind, vectors_of, self._reporter.progress)
                 with self._reporter.writing():
                     passages.set_vectors(self._db, self._key, kind, identity, *embedded)
         with self._reporter.writing():

@@ -16,7 +16,7 @@ class Cancelled(BaseException):
 
 
 class Reporter:
-    def __init__(self, db: Database, job: jobs.Job, stall_seconds: float) -> None:
+    def __init__(self, db: Database, job: jobs.Job, stall_seconds: float | None) -> None:
         self._db, self._job, self._stall_seconds = db, job, stall_seconds
         self._stage, self._range, self._reached, self._reported = "starting", (0.0, 0.0), 0.0, 0.0
         self._watch()
@@ -54,7 +54,9 @@ class Reporter:
 
     def _watch(self) -> None:
         """Ends the process if no report follows in time. It works even while native code holds the interpreter."""
-        faulthandler.dump_traceback_later(self._stall_seconds, exit=True)
+        if self._stall_seconds:
+            faulthandler.dump_traceback_later(self._stall_seconds, exit=True)
 
     def close(self) -> None:
-        faulthandler.cancel_dump_traceback_later()
+        if self._stall_seconds:
+            faulthandler.cancel_dump_traceback_later()

@@ -23,6 +23,8 @@ class Request(Stored):
     visual: bool = True
     embed: bool = True
     language: str | None = None
+    pin: bool = False
+    slot: int | None = None  # of the process that must run it; otherwise any worker may
     settings: dict[str, Any] = {}
 
     def encoded(self) -> str:

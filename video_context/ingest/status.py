@@ -107,6 +107,7 @@ def listed(video: Video, job: jobs.Job | None) -> results.ListedVideo:
         retained_mb=round(quota.retained(video) / 1e6, 3),
         last_accessed_at=datetime.fromtimestamp(video.accessed_at, UTC).isoformat(timespec="seconds"),
         pinned=video.pinned,
+        progress_pct=int(100 * job.progress) if job and job.active else None,
     )
 
 

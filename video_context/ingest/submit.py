@@ -60,6 +60,8 @@ def queue(
             raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now. Ingest it again.")
         if collection:
             videos.collect(db, current, collection)
+        if request.pin:
+            videos.update(db, current, pinned=True)
         videos.touch(db, [current.key])
         job = jobs.of(db, current.id)
         if job and job.active:
@@ -74,7 +76,7 @@ def queue(
 
 
 def _enqueue(db: Database, subject: str, request: Request, sources: list[str], batched: bool) -> None:
-    job = jobs.enqueue(db, subject, request.encoded(), batched)
+    job = jobs.enqueue(db, subject, request.encoded(), batched, request.slot)
     with failing_as("CACHE_WRITE_FAILED", OSError):
         requests.save_sources(db, job, sources)
 

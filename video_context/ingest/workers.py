@@ -45,8 +45,8 @@ def tend(db: Database, if_due: bool = False) -> None:
     _tended[db] = time.monotonic()
     # One process at a time, or one that is only testing a lock would pass for a worker.
     with failing_as("CACHE_WRITE_FAILED", OSError), suppress(TimeoutError), lock(db.root, "tending", 5):
-        busy, vacant = {job.slot for job in jobs.running(db)}, []
-        for slot in sorted({*range(slots()), *filter(None, busy)}):
+        busy, vacant = jobs.held_slots(db), []
+        for slot in sorted({*range(slots()), *busy}):
             with suppress(TimeoutError), lock(db.root, slot, 0):
                 if slot in busy:
                     bury(db, slot)
@@ -58,14 +58,14 @@ def tend(db: Database, if_due: bool = False) -> None:
 
 def bury(db: Database, slot: int) -> None:
     """For a caller that holds the slot's lock."""
-    for job in jobs.running(db):
-        if job.slot == slot:
+    with db.writing():
+        for job in jobs.in_slot(db, slot):
             detail = (
                 f"The worker ended during '{job.stage}': it was killed, crashed, or made no progress for "
                 f"VCM_STALL_SECONDS. Ingest again to resume. If that fails too, see {log_path(db.root, slot)}."
             )
             jobs.finish(db, job.id, "error", VideoContextError("INGEST_INTERRUPTED", detail))
-            quota.sweep(db)
+    quota.sweep(db)
 
 
 def starting_mark(root: Path, slot: int) -> Path:

@@ -92,7 +92,7 @@ def _pictures(
     for packet in chain(source, [None]):
         for frame in decode(stream, packet, damage):
             if frame.pts is not None:
-                time = max(0.0, frame.pts * tick - zero)
+                time = max(0.0, float(frame.pts) * tick - zero)
                 counted = count(time + step, step)
             elif from_start:  # A bare stream has no timestamps, so it can only be counted from its start.
                 time = next(counted)

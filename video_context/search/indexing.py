@@ -8,7 +8,7 @@ import numpy as np
 from video_context import text
 from video_context.records import Kind, Passage, Progress, ScreenLine, Segment
 from video_context.search import passages, terms
-from video_context.search.embedding import Embedder, Vectors
+from video_context.search.embedding import Vectors
 from video_context.store.passages import Indexed
 
 HIDDEN = -1.0  # the end of a line that only describes a keyframe; no range of time includes it
@@ -55,7 +55,9 @@ def _is_english(texts: list[str], unsure: bool) -> bool:
     return language == "en" or (language is None and unsure)
 
 
-def embed(stored: dict[int, Passage], kind: Kind, load: Callable[[], Embedder], progress: Progress) -> Embedded:
+def embed(
+    stored: dict[int, Passage], kind: Kind, vectors_of: Callable[[list[str]], Vectors], progress: Progress
+) -> Embedded:
     """Code and labels are left to their words, unless they are all that the screen shows."""
     searchable = [key for key, passage in stored.items() if passage.end >= 0]
     wanted = [key for key in searchable if kind == "speech" or _is_prose(stored[key].text)] or searchable
@@ -64,7 +66,7 @@ def embed(stored: dict[int, Passage], kind: Kind, load: Callable[[], Embedder], 
     for at in range(0, len(wanted), _BATCH):
         progress(at / len(wanted))
         keys = wanted[at : at + _BATCH]
-        for key, vector in zip(keys, load().embed([stored[key].text for key in keys]), strict=True):
+        for key, vector in zip(keys, vectors_of([stored[key].text for key in keys]), strict=True):
             vectors[key], bits[key] = as_int8(vector), as_bits(vector)
     blank = bytes(len(next(iter(bits.values()), b"")))
     return Embedded(vectors, b"".join(bits.get(key, blank) for key in stored))

@@ -56,6 +56,14 @@ def running(db: Database) -> list[Job]:
     return _select(db, "WHERE state = 'running'")
 
 
+def held_slots(db: Database) -> set[int]:
+    return {slot for (slot,) in db.query(f"SELECT DISTINCT slot FROM jobs WHERE {_ACTIVE} AND slot IS NOT NULL")}
+
+
+def in_slot(db: Database, slot: int) -> list[Job]:
+    return _select(db, f"WHERE {_ACTIVE} AND slot = ?", slot)
+
+
 def active(db: Database) -> dict[str, int]:
     return dict(db.query(f"SELECT subject, id FROM jobs WHERE {_ACTIVE}"))
 
@@ -88,8 +96,8 @@ def stop(db: Database, subject: str, why: VideoContextError, only_waiting: bool 
                 finish(db, job.id, "error", why)
 
 
-def queued_count(db: Database) -> int:
-    return int(db.value("SELECT count(*) FROM jobs WHERE state = 'queued'"))
+def queued_count(db: Database, reserved_for: int | None = None) -> int:
+    return int(db.value("SELECT count(*) FROM jobs WHERE state = 'queued' AND slot IS ?", reserved_for))
 
 
 def failed(db: Database) -> list[Job]:
@@ -100,21 +108,21 @@ def ended_since(db: Database, moment: float) -> set[str]:
     return {subject for (subject,) in db.query("SELECT subject FROM jobs WHERE ended_at >= ?", moment)}
 
 
-def enqueue(db: Database, subject: str, request: str, batched: bool) -> int:
-    sql = "INSERT OR REPLACE INTO jobs(subject, request, batched, queued_at) VALUES (?, ?, ?, ?) RETURNING id"
-    return int(db.value(sql, subject, request, batched, time.time()))
+def enqueue(db: Database, subject: str, request: str, batched: bool, slot: int | None) -> int:
+    sql = "INSERT OR REPLACE INTO jobs(subject, request, batched, slot, queued_at) VALUES (?, ?, ?, ?, ?) RETURNING id"
+    return int(db.value(sql, subject, request, batched, slot, time.time()))
 
 
 def amend(db: Database, job: int, request: str, batched: bool) -> None:
     db.query("UPDATE jobs SET request = ?, batched = min(batched, ?) WHERE id = ?", request, batched, job)
 
 
-def claim(db: Database, slot: int) -> Job | None:
+def claim(db: Database, slot: int, reserved_for: int | None = None) -> Job | None:
     """The next job. One that was asked for by itself goes before the rest of a batch."""
-    if not queued_count(db):
+    if not queued_count(db, reserved_for):
         return None
     with db.writing():
-        for job in _select(db, "WHERE state = 'queued' ORDER BY batched, id LIMIT 1"):
+        for job in _select(db, "WHERE state = 'queued' AND slot IS ? ORDER BY batched, id LIMIT 1", reserved_for):
             sql = "UPDATE jobs SET state = 'running', stage = 'starting', slot = ?, process = ? WHERE id = ?"
             db.query(sql, slot, os.getpid(), job.id)
             return job

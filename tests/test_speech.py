@@ -1,0 +1,109 @@
+import json
+import time
+
+import pytest
+
+from benchmarks.speech import error_rate, joined
+from tests import making
+from tests.conftest import ingest, refused, said
+
+SPOKEN = """Good morning. Today we look at why customers could not pay for 40 minutes last month. The cause was simple.
+A certificate expired overnight, and nobody had been warned. We now renew everything automatically, a whole month
+before the deadline. Next, we will practice failures on purpose, so that the real ones are boring. Thank you."""
+
+
+def segments(library, video):
+    return json.loads(library.render_transcript(video, "json"))["segments"]
+
+
+def test_whisper_gives_the_words_with_their_times(demo):
+    assert error_rate(SPOKEN, said(demo, str(making.DEMO))) < 0.06
+    words = [word for segment in segments(demo, str(making.DEMO)) for word in segment["words"]]
+    assert 8.5 < next(word["start"] for word in words if word["text"].strip() == "certificate") < 11
+    assert [word["start"] for word in words] == sorted(word["start"] for word in words)
+
+
+@pytest.mark.parametrize("sound", ["anullsrc", "sine=440", "anoisesrc=color=pink:seed=1"])
+def test_silence_and_noise_yield_no_words(lasting, tmp_path, sound):
+    making.ffmpeg(f"-f lavfi -i {sound} -t 20", path := tmp_path / "a.flac")
+    status = ingest(lasting, path)
+    assert (status.stage, status.error, status.capabilities.transcript.segment_count) == ("done", None, 0)
+
+
+def test_music_yields_no_words(lasting, shared):
+    assert said(lasting, ingest(lasting, shared / "video" / "music_steady_beat.ogg").video_id) == ""
+
+
+def test_a_gap_in_the_captions_is_named_and_filled(lasting, tmp_path):
+    making.ffmpeg("-i", making.DEMO, "-vn -af adelay=15s:all=1", path := tmp_path / "a.flac")
+    path.with_suffix(".vtt").write_text(making.vtt([(0, 4, "Only the opening is captioned.")]))
+    status = ingest(lasting, path, whisper_fallback=False)
+    assert "has not listened" in status.notes[0] and said(lasting, status.video_id) == "Only the opening is captioned."
+    status = ingest(lasting, path)
+    assert error_rate("Only the opening is captioned. " + SPOKEN, said(lasting, status.video_id)) < 0.06
+    assert len(status.notes) == 1 and "Whisper filled it in" in status.notes[0]
+
+
+def test_unreadable_captions_are_named_and_whisper_stands_in(lasting, tmp_path):
+    making.ffmpeg("-i", making.DEMO, "-vn -t 6", path := tmp_path / "a.flac")
+    path.with_suffix(".srt").write_text("This is no caption file.")
+    status = ingest(lasting, path, whisper_fallback=False)
+    assert (status.stage, status.error.code) == ("error", "NO_CAPTIONS") and "a.srt" in status.error.detail
+    with refused("NO_CAPTIONS"):
+        lasting.get_transcript(status.video_id)
+    status = ingest(lasting, path)
+    assert "a.srt could not be read" in status.notes[0] and "Good morning" in said(lasting, status.video_id)
+
+
+def test_of_several_caption_files_the_spoken_language_wins_and_a_translation_is_labelled(lasting, tmp_path):
+    making.ffmpeg("-i", making.DEMO, "-vn -t 7", path := tmp_path / "a.flac")
+    for tag, words in (("de", "Guten Morgen."), ("en", "Good morning."), ("en.forced", "Sign"), ("fr", "Bonjour.")):
+        path.with_suffix(f".{tag}.vtt").write_text(making.vtt([(0, 6, words)]))
+    assert said(lasting, ingest(lasting, path).video_id) == "Good morning."
+    path.with_suffix(".en.vtt").unlink()
+    status = ingest(lasting, path)
+    assert status.capabilities.transcript.translation and "translation" in lasting.get_transcript(path).text
+    assert said(lasting, ingest(lasting, path, language="fr").video_id) == "Bonjour."
+    assert ingest(lasting, path, force_whisper=True).capabilities.transcript.source == "whisper"
+
+
+def test_the_requested_audio_track_is_used_and_otherwise_the_default(lasting, tmp_path):
+    tracks = "-map 0:a -map 1:a -metadata:s:a:0 language=fra -metadata:s:a:1 language=eng -disposition:a:0 0 -disposition:a:1 default"
+    making.ffmpeg("-t 6 -i", making.DEMO, "-ss 14 -t 6 -i", making.DEMO, tracks, path := tmp_path / "a.mka")
+    assert "deadline" in said(lasting, ingest(lasting, path).video_id)
+    assert "customers" in said(lasting, ingest(lasting, path, language="fr").video_id)
+
+
+def test_speech_stays_in_its_language_when_that_changes(lasting, shared, tmp_path):
+    clips = [making.DEMO, shared / "speech/fleurs/fleurs-de-000.ogg", shared / "speech/fleurs/fleurs_ja_1837_clip4.wav"]
+    making.ffmpeg(
+        "-t 7",
+        *(part for clip in clips for part in ("-i", clip)),
+        "-filter_complex concat=3:0:1 -vn",
+        path := tmp_path / "a.flac",
+    )
+    text = said(lasting, ingest(lasting, path).video_id)
+    assert "customers" in text and {"die", "der", "und", "das", "den"} & set(text.lower().split())
+    assert any("\u3040" <= character <= "\u30ff" for character in text)
+
+
+def test_real_speech_is_transcribed_whole(lasting, shared, tmp_path):
+    _, spoken = joined(shared / "speech" / "fillers", 1, 1, path := tmp_path / "a.wav")
+    status = ingest(lasting, path)
+    assert error_rate(spoken, said(lasting, status.video_id)) < 0.45
+    assert status.capabilities.transcript.speech_coverage > 0.85
+
+
+def test_parts_are_searchable_as_they_finish_and_a_stopped_run_resumes_to_the_same_result(lasting, tmp_path):
+    making.ffmpeg("-t 7 -i", making.DEMO, "-vn -ar 16000 -af apad=whole_dur=310", once := tmp_path / "once.flac")
+    making.ffmpeg("-stream_loop 3 -i", once, path := tmp_path / "a.flac")
+    video = lasting.ingest_video(path).video_id
+    while not lasting.get_ingest_status(video).capabilities.transcript.available:
+        time.sleep(0.02)
+    lasting.stop_ingest(video)
+    page = lasting.get_transcript(video)
+    assert page.truncated and "# Incomplete" in page.text and lasting.search_videos("customers", video).hits
+    assert ingest(lasting, path).error is None
+    resumed = segments(lasting, video)
+    assert lasting.search_videos("customers", video, mode="exact").total == 4
+    assert ingest(lasting, path, force=True).error is None and segments(lasting, video) == resumed

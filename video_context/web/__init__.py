@@ -1,0 +1,1 @@
+"""A local page for browsing, searching and watching the library."""
