@@ -1,6 +1,7 @@
 """Each format is read back by a parser that the product does not use for writing it."""
 
 import csv
+import html
 import io
 import json
 import re
@@ -30,8 +31,6 @@ WORDS = " ".join(text for _, text in SPOKEN).split()
 
 @pytest.fixture(scope="module")
 def video(lasting, tmp_path_factory):
-    import html
-
     cues = [f"<v {html.escape(name)}>{html.escape(text)}" for name, text in SPOKEN]
     path = making.captioned(tmp_path_factory.mktemp("talk") / "a.mkv", cues, title=TITLE)
     path.with_suffix(".info.json").write_text(
@@ -69,7 +68,9 @@ READERS = {
         re.sub(r"^'(?=[=+])", "", row["text"]) for row in csv.DictReader(io.StringIO(data.decode("utf-8-sig")))
     ],
     "srt": lambda data: [unnamed(cue.content.replace("\n", " ")) for cue in srt.parse(data.decode())],
-    "vtt": lambda data: [BeautifulSoup(cue.text, "html.parser").text for cue in webvtt.from_string(data.decode())],
+    "vtt": lambda data: [
+        html.unescape(re.sub("<.*?>", "", cue)) for cue in re.findall(r"(?s)-->.*?\n(.*?)\n\n", data.decode())
+    ],
     "md": lambda data: from_html(
         MarkdownIt().enable("table").render(data.decode().replace("(file:", "(x-file:")).replace("x-file:", "file:")
     ),
@@ -90,7 +91,7 @@ def test_subtitles_keep_to_two_short_lines_in_order(lasting, video):
     assert all(a.start < a.end <= b.start for a, b in zip(cues, cues[1:], strict=False))  # noqa: RUF007
     assert {cue.voice for cue in webvtt.from_string(lasting.render_transcript(video, "vtt").decode())} == {
         "Zoë",
-        "Ada &lt;b&gt;",
+        "Ada <b>",
     }
 
 

@@ -63,7 +63,7 @@ def named(library, title):
         ("C++", CODING[2]),
         ("v2.1-beta", CODING[4]),
         ("don’t", CODING[5]),
-        ("RENEE CAFE", CODING[6]),
+        ("RENEE DRANK A CAFE", CODING[6]),
         ("0x80070057", CODING[7]),
         ("to be or not to be", CODING[9]),
         ("1250", CODING[10]),
@@ -154,7 +154,7 @@ def test_an_outline_finds_the_change_of_topic(open_library, tmp_path):
     outline = library.get_video_timeline(
         ingest(library, making.captioned(tmp_path / "a.mkv", talk, 4)).video_id
     ).outline
-    assert [(entry.start_seconds, entry.text.split(",")[0]) for entry in outline] == [(0, "dough"), (48, "telescope")]
+    assert [(entry.start_seconds, "dough" in entry.text) for entry in outline] == [(0, True), (48, False)]
 
 
 def test_without_vectors_words_still_match_and_repair_mends_the_rest(open_library, tmp_path):

@@ -49,7 +49,7 @@ def test_status_says_what_there_is_and_where_it_came_from(tools):
     can = status["capabilities"]
     assert (status["stage"], status["running"], status["error"], status["notes"]) == ("done", False, None, [])
     assert (can["transcript"]["source"], can["transcript"]["language"], can["frames"]["count"]) == ("whisper", "en", 4)
-    assert can["semantic_search"]["available"] and can["ocr"]["block_count"] == 15
+    assert can["semantic_search"]["available"] and can["ocr"]["block_count"] == 14
 
 
 def test_ingesting_again_does_nothing(tools):

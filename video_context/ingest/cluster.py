@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from video_context import settings as configuration
 from video_context.errors import VideoContextError, as_coded
@@ -136,7 +137,9 @@ class _Remote(Extraction):
         from distributed import KilledWorker, wait
 
         shared = self.settings.model_dump(include=_SHARED_SETTINGS)
-        future = self.client.submit(partial(_task, self.source, shared, method, *arguments), key=None, pure=False)
+        future = self.client.submit(
+            partial(_task, self.source, shared, method, *arguments), key=f"{method}-{uuid4().hex}"
+        )
         try:
             while not future.done():
                 self.listener.progress(0)  # which raises once the job is cancelled

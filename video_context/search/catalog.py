@@ -14,6 +14,7 @@ from video_context.store.passages import POSITION_BITS
 Array = NDArray[Any]
 _LAYOUT = np.dtype([("start", "<f4"), ("end", "<f4"), ("words", "<u2"), ("english", "<u2")])
 _SHARDS_AT_ONCE = 200
+_MOST_POSTINGS = 5_000_000  # of 8 bytes each
 
 
 class Scope(NamedTuple):
@@ -42,6 +43,14 @@ class Catalog:
             for key, revision, made_by, layout, bits in passages.shards(db, missing[at : at + _SHARDS_AT_ONCE]):
                 shards[key] = _unpack(revision, layout, bits if made_by == model else None)
         self._join(dict(sorted(shards.items())))
+        self.postings: dict[str, Array] = {}
+        self._remembered = 0
+
+    def remember(self, term: str, rows: Array) -> None:
+        self._remembered += len(rows) + 100
+        if self._remembered > _MOST_POSTINGS:
+            self.postings, self._remembered = {}, len(rows)
+        self.postings[term] = rows
 
     def _join(self, shards: dict[int, _Shard]) -> None:
         parts = list(shards.values())

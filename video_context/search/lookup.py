@@ -15,7 +15,7 @@ from video_context.search.terms import BACKWARD, FORWARD, FUZZY_LETTERS, STOP_WO
 from video_context.store import passages
 from video_context.store.database import Database
 
-_EVERY_ID = 0, 1 << 62
+_ENOUGH_ROWS = 100
 _SPELLINGS_SCANNED = 2000
 _PHRASE_PAUSE_SECONDS = 30  # words further apart than this are not one phrase
 _ROWS_AT_ONCE = 2000
@@ -32,23 +32,35 @@ class Lookup:
     def __init__(self, db: Database, catalog: Catalog, scope: Scope) -> None:
         self.db, self.catalog, self.scope = db, catalog, scope
         self.allowed = catalog.allowed(scope)
-        self._postings: dict[str, Array] = {}
         self._passages: dict[int, Passage] = {}
 
     def holding(self, term: str) -> Array:
         """Rows of the whole library, in order."""
-        if term not in self._postings:
-            listed = passages.postings(self.db, term, *_EVERY_ID)
-            self._postings[term] = self.catalog.rows(np.fromstring(listed, np.int64, sep=","))
-        return self._postings[term]
+        rows = self.catalog.postings.get(term)
+        if rows is None:
+            rows = self.catalog.rows(np.fromstring(passages.postings(self.db, term), np.int64, sep=","))
+            self.catalog.remember(term, rows)
+        return rows
 
-    def holding_all(self, wanted: list[str], most: int) -> Array:
-        """Some of the allowed rows that hold every term."""
-        first, last = int(self.allowed.argmax()), len(self.allowed) - 1 - int(self.allowed[::-1].argmax())
-        low, high = self.catalog.ids(np.array([first, last])).tolist()
-        found = passages.holding_all(self.db, wanted, low, high, most)
-        rows = self.catalog.rows(np.array(found, np.int64))
-        return np.asarray(rows[self.allowed[rows]])
+    def some_holding(self, phrase: Phrase, allowed: Array) -> Array:
+        """Rows where the phrase starts: enough to rank, and found without reading where its stop words are."""
+        telling = sorted(
+            (self._with_token(token) for token in set(phrase.tokens) if token[0] not in STOP_WORDS), key=len
+        )
+        rows = np.zeros(0, np.int64)
+        if telling:
+            rows = telling[0] if len(phrase.tokens) == 1 else np.union1d(telling[0], np.maximum(telling[0] - 1, 0))
+            rows = rows[allowed[rows]]
+        for others in telling[1:]:
+            rows = rows[np.searchsorted(others, rows + 1, side="right") > np.searchsorted(others, rows)]
+        if not telling or len(rows) > _ENOUGH_ROWS:
+            ends = np.array([allowed.argmax(), len(allowed) - 1 - allowed[::-1].argmax()])
+            words = [terms.stem(token[0]) for token in phrase.tokens] + terms.neighbours(phrase.tokens)
+            found = np.array(
+                passages.holding_all(self.db, words, self.catalog.ids(ends).tolist(), _ENOUGH_ROWS), np.int64
+            )
+            rows = np.union1d(rows[:_ENOUGH_ROWS], self.catalog.rows(found))
+        return np.unique(np.array([found.row for found in self.verified(phrase, rows[allowed[rows]])], np.int64))
 
     def misspelling(self, word: str) -> Array:
         """Screen lines with a word one letter off. Either its first half or its second is right."""

@@ -15,8 +15,9 @@ from video_context.search.query import Phrase
 from video_context.search.ranking import Matched, Ranking
 from video_context.store import content, passages
 
-_SAME_MOMENT_SECONDS = 25
-_SNIPPET_WORDS = 25  # a shorter passage is shown with what follows it
+_SAME_MOMENT_SECONDS = 25, 45  # in a short video, and at most
+_SAME_MOMENT_SHARE = 0.02  # of its length
+_SNIPPET_WORDS = 12  # a shorter passage is shown with what follows it
 _SENTENCE_WORDS = 30  # searched for the end of a sentence, in captions that may have none
 _MOST_LINES = 5  # of one slide, in its snippet
 
@@ -41,11 +42,13 @@ class _Group(NamedTuple):
     spans: list[Span]
     rows: list[int]
     matched: Matched
+    reach: float
 
 
 def ranked(lookup: Lookup, ranking: Ranking, offset: int, limit: int) -> list[Moment]:
     """One moment for each stretch of talk, and for each slide."""
     groups: list[_Group] = []
+    catalog = lookup.catalog
     for (row, owner, spans), matched in zip(_located(lookup, ranking.rows), ranking.matched, strict=True):
         if not spans:
             continue
@@ -53,13 +56,16 @@ def ranked(lookup: Lookup, ranking: Ranking, offset: int, limit: int) -> list[Mo
         if same is None and len(groups) == offset + limit:
             break
         if same is None:
-            groups.append(_Group(owner, spans, [row], matched))
+            length = catalog.end[catalog.offsets[catalog.shard_of(np.array(row)) + 1] - 1]
+            groups.append(
+                _Group(owner, spans, [row], matched, np.clip(_SAME_MOMENT_SHARE * length, *_SAME_MOMENT_SECONDS))
+            )
         elif owner[1] == "screen" and len(same.rows) < _MOST_LINES and matched != "meaning":
             same.rows.append(row)
     rows = np.array([row for group in groups[offset:] for row in group.rows], np.int64)
     found = lookup.passages(lookup.catalog.around(rows, 2)[0].ravel())
     moments = []
-    for (video, kind), spans, members, matched in groups[offset:]:
+    for (video, kind), spans, members, matched, _ in groups[offset:]:
         passage = found[members[0]]
         if kind == "speech":
             snippet, span = _sentences(lookup, members[0])
@@ -84,7 +90,7 @@ def _located(lookup: Lookup, rows: list[int], step: int = 64) -> Iterator[tuple[
 def _together(group: _Group, span: Span) -> bool:
     start, end = group.spans[0]
     if group.owner[1] == "speech":
-        return abs(span[0] - start) <= _SAME_MOMENT_SECONDS
+        return abs(span[0] - start) <= group.reach
     shared = min(end, span[1]) - max(start, span[0])
     return end == span[1] or shared > 0.5 * (max(end, span[1]) - min(start, span[0]))
 
@@ -103,11 +109,11 @@ def _sentences(lookup: Lookup, row: int, through: int = 0) -> tuple[str, Span]:
         ends = [index + 1 for index, word in enumerate(words) if text.ends_sentence(word)]
         opening = max(ends, default=0 if own.text[0].islower() and words[0].istitle() else len(words))
         pieces.insert(0, " ".join(words[opening:]))
-    shown, end = text.word_count(own.text), own.end
+    shown, end = len(terms.canonical(own.text).split()), own.end
     for following in filter(None, after):
         if shown < through or (shown < _SNIPPET_WORDS and _runs_on(last, following)):
             pieces.append(following.text)
-            shown, last, end = shown + text.word_count(following.text), following, following.end
+            shown, last, end = shown + len(terms.canonical(following.text).split()), following, following.end
             continue
         if _runs_on(last, following) and not text.ends_sentence(last.text):
             words = following.text.split()[:_SENTENCE_WORDS]

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from video_context.search import indexing, terms
+from video_context.search import indexing
 from video_context.search.catalog import Array, Catalog
 from video_context.search.embedding import Vectors
 from video_context.search.lookup import Lookup
@@ -23,6 +23,10 @@ _RANK_WEIGHT, _RANK_OFFSET = 0.3, 20
 _MISSPELT_WEIGHT = 0.6
 _RARE_ROWS = 50  # a commoner word is not looked for under other spellings
 _BLOCK_BITS = 2  # four passages, for the first rough pass
+_CACHED_ROWS = 1 << 15  # as many as stay in the processor's cache
+_OWN_WEIGHT = 0.15  # of what a passage holds itself, beside its neighbourhood
+_OUTSHONE = 0.6  # of a neighbour's evidence
+_WEAK_BELOW = 0.685
 _NEARLY_ALL = 0.7  # of a query's weight, above which a line is probably the very one that was typed
 
 Matched = Literal["words", "meaning", "both"]
@@ -63,7 +67,7 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     if not allowed.any():
         return Ranking([], [], weak=True)
     weighed, full_weight = _terms(lookup, query)
-    literal = _literal(lookup, query, allowed)
+    literal = lookup.some_holding(query.whole, allowed) if query.whole else np.zeros(0, np.int64)
     rows = np.union1d(_shortlist_by_words(catalog, weighed, allowed, effort.by_words), literal)
     rows = rows[catalog.end[rows] >= 0]
     words = _by_words(catalog, weighed, rows)[0]
@@ -84,11 +88,15 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     relative = words / (words.max() or 1)
     relative_sense = np.where(has_vector, sense / (sense.max() or 1), relative * np.minimum(1, own / _NEARLY_ALL))
     score = _WORDS_SHARE * _with_rank(relative) + (1 - _WORDS_SHARE) * _with_rank(relative_sense)
+    evidence = _WORDS_SHARE * own / (own.max() or 1) + (1 - _WORDS_SHARE) * np.maximum(own_cosine, 0) / max(
+        own_cosine.max(), 1e-6
+    )
+    score = _moved_to_matches(catalog, rows, score + _OWN_WEIGHT * evidence, evidence)
     if len(query.content) > 1:
         score += catalog.is_screen(rows) * np.maximum(0, own - _NEARLY_ALL) * 2
     exact = np.isin(rows, literal) | (required is not None)
     order = np.argsort(-(score + 10 * exact), kind="stable")
-    order = order[(words[order] > 0) | has_vector[order] | exact[order]]
+    order = order[(own[order] > 0) | has_vector[order] | exact[order]]
     by_words, by_meaning = (own > 0) | exact | ~has_vector, own_cosine > 0.3
     matched: list[Matched] = ["meaning" if not by_words[i] else "both" if by_meaning[i] else "words" for i in order]
     best = order[:5]
@@ -96,10 +104,20 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     return Ranking(rows[order].tolist(), matched, weak)
 
 
+def _moved_to_matches(catalog: Catalog, rows: Array, score: Array, evidence: Array) -> Array:
+    """A passage that scores mostly through a neighbour gives way to it, so that a hit shows what matched."""
+    shards = catalog.shard_of(rows)
+    for step in (-2, -1, 1, 2):
+        at = np.searchsorted(rows, rows + step).clip(0, len(rows) - 1)
+        outshone = (rows[at] == rows + step) & (shards[at] == shards) & (evidence < _OUTSHONE * evidence[at])
+        np.maximum.at(score, at[outshone], score[outshone] + 1e-6)
+    return score
+
+
 def _is_weak(coverage: Array, sense: Array | None) -> bool:
     if sense is None:
         return bool(coverage.max(initial=0) < 0.4)
-    return bool((sense + 0.4 * coverage).max() < 0.68)
+    return bool((sense + 0.4 * coverage).max() < _WEAK_BELOW)
 
 
 def _top(scores: Array, count: int) -> Array:
@@ -122,28 +140,6 @@ def _holding_phrases(lookup: Lookup, query: Query) -> Array | None:
     mask = np.zeros(lookup.catalog.size, bool)
     mask[rows] = True
     return mask
-
-
-def _literal(lookup: Lookup, query: Query, allowed: Array) -> Array:
-    """Some rows that hold the whole query as typed."""
-    if not query.whole:
-        return np.zeros(0, np.int64)
-    tokens, most = query.whole.tokens, 100
-    spellings = {tuple(part for token in tokens for part in token), tuple("".join(token) for token in tokens)}
-    rows = [lookup.holding_all([terms.stem(word) for word in words], most) for words in spellings]
-    if len(tokens) > 3:  # It may run from one passage into the next.
-        halves = (tokens[: len(tokens) // 2], tokens[(len(tokens) + 1) // 2 :])
-        first, second = (lookup.holding_all([terms.stem(token[0]) for token in half], most) for half in halves)
-        opening, closing = (lookup.holding(terms.stem(word)) for word in (tokens[0][0], tokens[-1][-1]))
-        rows += [first[_among(first + 1, closing)], second[_among(second - 1, opening)] - 1]
-    candidates = np.unique(np.concatenate(rows))
-    return np.unique(
-        np.array([found.row for found in lookup.verified(query.whole, candidates[allowed[candidates]])], np.int64)
-    )
-
-
-def _among(rows: Array, ordered: Array) -> Array:
-    return np.asarray(np.searchsorted(ordered, rows, side="right") > np.searchsorted(ordered, rows))
 
 
 def _terms(lookup: Lookup, query: Query) -> tuple[list[_Term], float]:
@@ -208,6 +204,14 @@ def _by_words(catalog: Catalog, weighed: list[_Term], rows: Array) -> tuple[Arra
     return score, own, near
 
 
+def _hamming(bits: Array, vector: Vectors) -> Array:
+    words, distance = np.frombuffer(indexing.as_bits(vector), np.uint64), np.zeros(bits.shape[1], np.uint16)
+    for at in range(0, len(distance), _CACHED_ROWS):
+        for column, word in zip(bits, words, strict=True):
+            distance[at : at + _CACHED_ROWS] += np.bitwise_count(column[at : at + _CACHED_ROWS] ^ word)
+    return distance
+
+
 class _Cosines:
     """The query's similarity to passages: estimated from sign bits for all, and exact for those that matter."""
 
@@ -215,21 +219,24 @@ class _Cosines:
         self._lookup, self._catalog, self._meaning = lookup, lookup.catalog, meaning
         self._values = np.zeros(self._catalog.size, np.float32)
         self._unread = np.zeros(self._catalog.size, bool)
-        self._usable = self._catalog.embedded_english if meaning.english_only else slice(None)
-        self._unread[self._catalog.embedded[self._usable]] = True
+        self._unread[self._catalog.embedded] = self._catalog.embedded_english if meaning.english_only else True
 
     def shortlist(self, allowed: Array, effort: Effort) -> Array:
         catalog = self._catalog
         eligible = (allowed & self._unread)[catalog.embedded]
-        if np.count_nonzero(eligible) > effort.by_bits:
-            distance = np.zeros(len(eligible), np.uint16)
-            for column, word in zip(
-                catalog.bits, np.frombuffer(indexing.as_bits(self._meaning.vector), np.uint64), strict=True
-            ):
-                distance += np.bitwise_count(column ^ word)
-            counts = np.bincount(distance[eligible]).cumsum()
-            eligible &= distance <= np.searchsorted(counts, effort.by_bits)
-        rows = catalog.embedded[eligible][: 2 * effort.by_bits]
+        count = int(np.count_nonzero(eligible))
+        wanted = min(effort.by_bits, effort.by_bits // 3 + count // 300)
+        if count > wanted:
+            first, last = int(eligible.argmax()), len(eligible) - int(eligible[::-1].argmax())
+            distance = _hamming(catalog.bits[:, first:last], self._meaning.vector)
+            distance[~eligible[first:last]] = 2**15
+            # A sample bounds the cut, which spares a partition of the whole library.
+            stride = 1 + count // 50_000
+            bound = np.partition(distance[::stride], at := min(2 * wanted // stride, len(distance) // stride - 1))[at]
+            near = np.flatnonzero(distance <= min(bound, 2**15 - 1))
+            rows = catalog.embedded[first + np.sort(near[np.argsort(distance[near], kind="stable")[:wanted]])]
+        else:
+            rows = catalog.embedded[eligible]
         self._read(rows)
         return np.asarray(rows[_top(self._smoothed(rows), effort.by_meaning)])
 

@@ -27,14 +27,14 @@ class Identity(NamedTuple):
     certain: bool  # false where only samples were read
 
 
-def unquoted(name: str) -> str:
-    name = name.strip()
+def unquoted(name: str | Path) -> str:
+    name = str(name).strip()
     return name[1:-1] if len(name) > 2 and name[0] + name[-1] in _QUOTES else name
 
 
-def as_path(name: str) -> Path:
+def as_path(name: str | Path) -> Path:
     """The path that a name means, which need not exist. A name that exists as typed is taken as typed."""
-    spellings = [name, bare := unquoted(name)]
+    spellings = [str(name), bare := unquoted(name)]
     if bare.lower().startswith("file:"):
         spellings = [str(from_uri(bare))]
     # Clients send Unicode, whatever the locale says that file names are written in.

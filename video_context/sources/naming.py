@@ -49,7 +49,7 @@ def require(db: Database, name: str) -> Video:
     if find_batch(db, name):
         raise VideoContextError("INVALID_ARGUMENT", "That is a batch. Name one of its videos; list_videos shows them.")
     raise VideoContextError(
-        "NOT_INGESTED", f"{shown(name)!r} is not in the library. Ingest it, or find its id with list_videos."
+        "NOT_INGESTED", f"{shown(str(name))!r} is not in the library. Ingest it, or find its id with list_videos."
     )
 
 

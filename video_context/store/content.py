@@ -10,6 +10,7 @@ from video_context.store.database import Database
 from video_context.store.passages import id_range
 
 _PAGE_ROWS = 2000
+_OBSCURED_SECONDS = 2  # A line that is unreadable for no longer, as under a pointer, has not left.
 
 
 def clear_segments(db: Database, video: int) -> None:
@@ -70,7 +71,7 @@ def visible_spans(db: Database, lines: Iterable[int]) -> dict[int, list[Span]]:
     sql = "SELECT passage, start, end FROM json_each(?) CROSS JOIN placements ON passage = value"
     for passage, start, end in db.query(sql, json.dumps(list(lines))):
         spans[passage].append((start, end))
-    return {passage: merge_spans(found) for passage, found in spans.items()}
+    return {passage: merge_spans(found, _OBSCURED_SECONDS) for passage, found in spans.items()}
 
 
 def on_screen(db: Database, video: int, time: float) -> list[Reading]:

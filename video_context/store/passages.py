@@ -115,15 +115,15 @@ def shards(db: Database, ids: list[int]) -> list[tuple[int, int, str | None, byt
     return db.query(sql, json.dumps(ids))
 
 
-def postings(db: Database, term: str, low: int, high: int) -> str:
+def postings(db: Database, term: str) -> str:
     """The ids of the passages that hold a term, in order, as text: far quicker than a Python object for each."""
-    sql = "SELECT group_concat(rowid) FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ?"
-    return db.value(sql, _quoted(term), low, high) or ""
+    sql = "SELECT group_concat(rowid) FROM terms WHERE terms MATCH ?"
+    return db.value(sql, _quoted(term)) or ""
 
 
-def holding_all(db: Database, terms: list[str], low: int, high: int, most: int) -> list[int]:
+def holding_all(db: Database, terms: list[str], bounds: list[int], most: int) -> list[int]:
     sql = "SELECT rowid FROM terms WHERE terms MATCH ? AND rowid BETWEEN ? AND ? LIMIT ?"
-    return [passage for (passage,) in db.query(sql, " ".join(map(_quoted, terms)), low, high, most)]
+    return [passage for (passage,) in db.query(sql, " ".join(map(_quoted, terms)), *bounds, most)]
 
 
 def _quoted(term: str) -> str:
