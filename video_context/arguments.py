@@ -11,6 +11,9 @@ MOST_WAIT_SECONDS = 50
 Format = Literal["txt", "md", "srt", "vtt", "json", "csv", "docx", "html"]
 
 
+FactKind = Literal["scene", "silence", "loudness", "word", "highlight"]
+
+
 def _path_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
@@ -42,6 +45,7 @@ def _not_boolean(value: Any) -> Any:
 
 Name = Annotated[str, BeforeValidator(_path_as_text), AfterValidator(_possible_name)]
 Moment = Annotated[float | str, BeforeValidator(_not_boolean)]
+Tag = Annotated[str, Field(max_length=100)]
 
 Video = Annotated[Name, Field(description="The video's id, path or URL.")]
 Time = Annotated[Moment, Field(description="Seconds, MM:SS or H:MM:SS.")]

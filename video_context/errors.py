@@ -30,6 +30,8 @@ Code = Literal[
     "VISUAL_FAILED",
     "EMBED_FAILED",
     "LIMIT_EXCEEDED",
+    "REVISION_CONFLICT",
+    "RENDER_FAILED",
     "INTERNAL_ERROR",
 ]
 
@@ -48,14 +50,16 @@ class VideoContextError(Exception):
         return f"{self.code}: {self.detail}"
 
 
+def unless_disk_full(error: BaseException, otherwise: VideoContextError) -> VideoContextError:
+    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return VideoContextError("INSUFFICIENT_DISK", DISK_FULL) if full else otherwise
+
+
 def as_coded(error: Exception, otherwise: Code) -> VideoContextError:
     if isinstance(error, VideoContextError):
         return error
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return VideoContextError("INSUFFICIENT_DISK", DISK_FULL)
-    if isinstance(error, OSError) and otherwise == "CACHE_WRITE_FAILED":
-        return VideoContextError(otherwise, f"{error}. {NOT_WRITABLE}")
-    return VideoContextError(otherwise, f"{type(error).__name__}: {error}. Run `video-context doctor`.")
+    advice = NOT_WRITABLE if otherwise == "CACHE_WRITE_FAILED" else "Run `video-context doctor`."
+    return unless_disk_full(error, VideoContextError(otherwise, f"{type(error).__name__}: {error}. {advice}"))
 
 
 @contextmanager

@@ -44,7 +44,7 @@ def look(
         raise VideoContextError("INVALID_ARGUMENT", "bbox is [x0, y0, x1, y1], from 0 to 1, with x0 < x1 and y0 < y1.")
     state, notes = naming.source_state(db, video), []
     with failing_as("VISUAL_FAILED"), ThreadPoolExecutor(1) as pool:
-        decoding = pool.submit(_exact, settings, video, seconds) if state == "intact" else None
+        decoding = pool.submit(exact_frame, settings, video, seconds) if state == "intact" else None
         stored = keyframe(db, video, seconds)
         exact = decoding.result() if decoding and not (stored and decoding.exception()) else None
     if exact:
@@ -53,7 +53,7 @@ def look(
         time, image, _ = stored
         notes.append(f"{_WHY_NOT_EXACT[state]}, so this is the keyframe that was on screen then, from {time:g} s.")
     else:
-        raise _no_picture(db, video)
+        raise no_picture(db, video)
     area = _pixels(image, box or (0, 0, 1, 1))
     engine = partial(_engine, settings, video)
     try:
@@ -90,12 +90,12 @@ def thumbnail(db: Database, settings: Settings, video: Video, seconds: float | N
     seconds = (video.about.duration or 0) / 10 if seconds is None else seconds
     with failing_as("VISUAL_FAILED"):
         found = keyframe(db, video, seconds) or (
-            naming.source_state(db, video) == "intact" and _exact(settings, video, seconds)
+            naming.source_state(db, video) == "intact" and exact_frame(settings, video, seconds)
         )
     return picture.jpeg(found[1], side) if found else None
 
 
-def _exact(settings: Settings, video: Video, seconds: float) -> tuple[float, Image] | None:
+def exact_frame(settings: Settings, video: Video, seconds: float) -> tuple[float, Image] | None:
     if not (path := naming.source_path(video)) or video.about.video_stream is None:
         return None
     found = frames.frame_at(path, video.about.video_stream, seconds)
@@ -111,7 +111,7 @@ def keyframe(db: Database, video: Video, seconds: float) -> _Keyframe | None:
     return _Keyframe(time, frames.keyframe(path, time), lines)
 
 
-def _no_picture(db: Database, video: Video) -> VideoContextError:
+def no_picture(db: Database, video: Video) -> VideoContextError:
     sound_only = video.about.video_stream is None and video.source.kind == "local"
     if sound_only or (video.screen and not video.screen.engine):
         return VideoContextError("UNSUPPORTED_MEDIA", "This recording has sound only. Use get_transcript.")

@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, from 0 to 1, origin top left
 Span = tuple[float, float]
-Kind = Literal["speech", "screen"]
+Kind = Literal["speech", "screen", "note"]
+Verdict = Literal["hypothesis", "verified", "refuted"]
 Progress = Callable[[float], None]  # the share done, from 0 to 1; may raise to stop the work
 Fetching = Callable[[str, float], None]  # a model's name and the share of it downloaded
 
@@ -24,6 +25,10 @@ class Segment(NamedTuple):
     text: str
     speaker: str | None = None
     words: tuple[Word, ...] = ()
+
+    @property
+    def spoken(self) -> str:
+        return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
 
 class Chapter(NamedTuple):
@@ -90,6 +95,8 @@ class Transcript(Stored):
     missed: list[Span] = []  # speech for which Whisper found no words
     seconds_by_language: dict[str, int] = {}
     segment_count: int = 0
+    digest: str = ""  # of its words before any correction
+    corrections: int = 0
 
 
 class Screen(Stored):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from video_context import limits
 from video_context.errors import Code
-from video_context.records import Box, Kind
+from video_context.records import Box, Kind, Verdict
 
 
 class Result(BaseModel):
@@ -30,6 +30,10 @@ def fitting(items: Sequence[Item], most_bytes: int = limits.REPLY_BYTES) -> list
         if (most_bytes := most_bytes - len(item.as_json().encode()) - 1) < 0:
             return list(items[:count])
     return list(items)
+
+
+def following(offset: int, shown: Sequence[object], total: int) -> int | None:
+    return offset + len(shown) if offset + len(shown) < total else None
 
 
 class Source(Result):
@@ -132,6 +136,18 @@ class OutlineEntry(Result):
     text: str
 
 
+class Stretch(Result):
+    start_seconds: float
+    end_seconds: float
+
+
+class Known(Stretch):
+    note_id: str
+    status: Verdict
+    text: str
+    stale: bool = False
+
+
 class Timeline(Result):
     video_id: str
     title: str
@@ -142,6 +158,8 @@ class Timeline(Result):
     capabilities: Capabilities
     chapters: list[ChapterEntry]
     outline: list[OutlineEntry]
+    known: list[Known] = []  # from notes
+    uncovered: list[Stretch] = []  # by speech, screen text or notes
     notes: list[str] = []
 
 
@@ -167,6 +185,9 @@ class Hit(Result):
     chapter: str | None = None
     speaker: str | None = None
     again_at_seconds: list[float] = []
+    note_id: str | None = None
+    status: Verdict | None = None
+    stale: bool = False
 
 
 class SemanticSearch(Result):
@@ -196,7 +217,11 @@ class TextLine(Result):
     conf: float
 
 
-class Frame(Result):
+class Pictured(Result):
+    image: bytes | None = Field(None, exclude=True, repr=False)  # JPEG
+
+
+class Frame(Pictured):
     video_id: str
     requested_timestamp_seconds: float
     frame_timestamp_seconds: float
@@ -206,7 +231,96 @@ class Frame(Result):
     ocr: list[TextLine]
     bbox: Box | None = None
     note: str | None = None
-    image: bytes | None = Field(None, exclude=True, repr=False)  # JPEG
+
+
+class Filmstrip(Pictured):
+    video_id: str
+    tiles: list[float]  # the time of each, in reading order
+    note: str | None = None
+
+
+class Fact(Stretch):
+    text: str | None = None
+    speaker: str | None = None
+    start_frame: int | None = None
+    transition: Literal["cut", "dissolve"] | None = None
+    level_db: float | None = None
+    peak_db: float | None = None
+    score: float | None = None
+    reason: str | None = None
+
+
+class Facts(Result):
+    video_id: str
+    kind: str
+    facts: list[Fact]
+    total: int
+    next_offset: int | None = None
+    note: str | None = None
+
+
+class CitedFrame(Result):
+    timestamp_seconds: float
+    sha256: str
+    path: str
+
+
+class Note(Stretch):
+    note_id: str
+    video_id: str
+    title: str
+    text: str
+    status: Verdict
+    stale: bool
+    url: str | None
+    created_at: str
+    stale_reason: str | None = None
+    quote: str | None = None
+    quoted_from: Literal["speech", "screen"] | None = None
+    frames: list[CitedFrame] = []
+    tags: list[str] = []
+    supersedes: str | None = None
+    superseded_by: str | None = None
+
+
+class AddedNote(Note):
+    created: bool  # false when the same note was there already
+
+
+class Notes(Result):
+    count: int
+    notes: list[Note]
+    next_offset: int | None = None
+
+
+class Corrected(Result):
+    video_id: str
+    changed: int
+
+
+class CorrectionEntry(Result):
+    start_seconds: float
+    end_seconds: float | None
+    find: str | None
+    replace: str | None
+    speaker: str | None
+
+
+class Change(Stretch):
+    original: str
+    corrected: str
+
+
+class Corrections(Result):
+    video_id: str
+    corrections: list[CorrectionEntry]
+    changes: list[Change]
+    glossary: list[str]
+
+
+class Count(Result):
+    what: str
+    count: int
 
 
 class ListedVideo(Result):

@@ -43,6 +43,11 @@ class Settings(BaseSettings):
         """The one folder in VCM_CACHE_DIR that the program touches."""
         return self.cache_dir / NAME
 
+    @property
+    def data_root(self) -> Path:
+        """Under another name than the cache's, in case both variables name one folder."""
+        return self.data_dir / f"{NAME}-data"
+
 
 def load(**overrides: Any) -> Settings:
     if unknown := overrides.keys() - Settings.model_fields.keys():

@@ -1,10 +1,13 @@
 """Results as a person reads them. Text from a video is only ever styled from outside, never parsed as markup."""
 
 from functools import singledispatch
+from pathlib import Path
 
 import click
 
 from video_context import clock, results
+
+_KINDS = {"speech": ("said ", "green"), "screen": ("shown", "magenta"), "note": ("note ", "yellow")}
 
 
 def show(result: results.Result, as_json: bool) -> None:
@@ -12,6 +15,18 @@ def show(result: results.Result, as_json: bool) -> None:
         click.echo(result.as_json().encode())
     else:
         _show(result)
+
+
+def deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
+    from video_context.export import files
+
+    if output:
+        if data.startswith(b"\xff\xd8") and output.suffix.lower() not in (".jpg", ".jpeg"):
+            raise click.UsageError("The picture is a JPEG, so -o must end in .jpg.")
+        files.check_free([output], overwrite)
+        files.save(output, data)
+    else:
+        click.echo(data, nl=False)
 
 
 def note(message: str | None) -> None:
@@ -25,6 +40,10 @@ def _dim(words: str) -> str:
 
 def _time(seconds: float) -> str:
     return click.style(clock.stamp(seconds), fg="cyan")
+
+
+def _span(stretch: results.Stretch) -> str:
+    return f"{_time(stretch.start_seconds)}–{_time(stretch.end_seconds)}"
 
 
 def _table(header: list[str], rows: list[list[str]]) -> None:
@@ -44,9 +63,8 @@ def _show(result: results.Result) -> None:
 def _(found: results.Search) -> None:
     for hit in found.hits:
         where = " · ".join(filter(None, [hit.title, hit.chapter]))
-        kind = click.style(
-            "said " if hit.kind == "speech" else "shown", fg="green" if hit.kind == "speech" else "magenta"
-        )
+        label, colour = _KINDS[hit.kind]
+        kind = click.style(label, fg=colour) + (f" {hit.status}" if hit.status else "") + ", stale" * hit.stale
         click.echo(
             f"{_time(hit.timestamp_seconds)}  {kind}  {click.style(where, bold=True)}  {_dim(hit.url or hit.video_id)}"
         )
@@ -104,6 +122,10 @@ def _(timeline: results.Timeline) -> None:
         (e.start_seconds, e.text) for e in timeline.outline
     ]:
         click.echo(f"{_time(start)}  {label}")
+    for known in timeline.known:
+        click.echo(f"{_span(known)}  {known.status}{', stale' * known.stale}: {known.text}")
+    if timeline.uncovered:
+        click.echo("No text covers " + ", ".join(map(_span, timeline.uncovered)))
     for message in timeline.notes:
         note(message)
 
@@ -175,3 +197,61 @@ def _(diagnosis: results.Diagnosis) -> None:
     if diagnosis.models:
         click.echo()
         _table(["ROLE", "MODEL", "STATE", "PATH"], [[m.role, m.name, m.state, m.path] for m in diagnosis.models])
+
+
+@_show.register
+def _(found: results.Facts) -> None:
+    for fact in found.facts:
+        more = "  ".join(f"{name}={value}" for name, value in list(fact.as_dict().items())[2:])
+        click.echo(f"{clock.precise(fact.start_seconds)}  {clock.precise(fact.end_seconds)}  {more}".rstrip())
+    note(found.note)
+    note(f"There are more: --offset {found.next_offset}" if found.next_offset else None)
+
+
+@_show.register
+def _(strip: results.Filmstrip) -> None:
+    click.echo(" ".join(map(_time, strip.tiles)))
+    note(strip.note)
+
+
+@_show.register
+def _(written: results.Note) -> None:
+    marks = [
+        written.status,
+        *["stale"] * written.stale,
+        *["superseded"] * bool(written.superseded_by),
+        *(f"#{tag}" for tag in written.tags),
+    ]
+    click.echo(f"{_span(written)}  {click.style(written.title, bold=True)}  {' '.join(marks)}  {_dim(written.note_id)}")
+    for line in [
+        *written.text.split("\n"),
+        *[f"“{written.quote}”"] * bool(written.quote),
+        *(each.path for each in written.frames),
+    ]:
+        click.echo(f"    {line}")
+    note(written.stale_reason)
+
+
+@_show.register
+def _(listing: results.Notes) -> None:
+    for written in listing.notes:
+        _show(written)
+    click.echo(f"{listing.count} notes")
+    note(f"There are more: --offset {listing.next_offset}" if listing.next_offset else None)
+
+
+@_show.register
+def _(done: results.Corrected) -> None:
+    click.echo(f"{done.changed} changed")
+
+
+@_show.register
+def _(record: results.Corrections) -> None:
+    for change in record.changes:
+        click.echo(f"{_time(change.start_seconds)}  {_dim(change.original)}\n         {change.corrected}")
+    click.echo(f"{len(record.corrections)} corrections. Glossary: {', '.join(record.glossary) or 'none'}")
+
+
+@_show.register
+def _(counted: results.Count) -> None:
+    click.echo(f"{counted.count} {counted.what}")

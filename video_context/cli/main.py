@@ -9,11 +9,21 @@ from typing import Any, get_args
 import click
 
 from video_context import arguments, results
-from video_context.cli import display, options, progress
+from video_context.cli import display, evidence, options, progress
 from video_context.errors import VideoContextError
 from video_context.library import Library
 
-_INGEST_OPTIONS = ("whisper_fallback", "force", "visual", "embed", "language", "force_whisper", "collection", "pin")
+_INGEST_OPTIONS = (
+    "whisper_fallback",
+    "force",
+    "visual",
+    "embed",
+    "language",
+    "force_whisper",
+    "collection",
+    "use_glossary",
+    "pin",
+)
 
 
 class _Commands(click.Group):
@@ -90,21 +100,11 @@ def search(
     if form == "csv" or output:
         from video_context.export import plain
 
-        _deliver(plain.mentions_as_csv(found.hits).encode(), output, overwrite)
+        display.deliver(plain.mentions_as_csv(found.hits).encode(), output, overwrite)
         display.note(found.note)
     else:
         display.show(found, as_json)
     sys.exit(any(state.stage == "error" for state in states))
-
-
-def _deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
-    from video_context.export import files
-
-    if output:
-        files.check_free([output], overwrite)
-        files.save(output, data)
-    else:
-        click.echo(data, nl=False)
 
 
 @main.command()
@@ -206,12 +206,10 @@ def frame(
     video: str, time: str, bbox: tuple[float, ...] | None, output: Path | None, overwrite: bool, as_json: bool
 ) -> None:
     """Print the text on screen at a TIME, and save the picture."""
-    if output and output.suffix.lower() not in (".jpg", ".jpeg"):
-        raise click.UsageError("The picture is a JPEG, so -o must end in .jpg.")
     library, wanted = Library(), output is not None
     seen = library.crop_region(video, time, bbox, wanted) if bbox else library.peek_frame(video, time, wanted)
     if seen.image:
-        _deliver(seen.image, output, overwrite)
+        display.deliver(seen.image, output, overwrite)
     display.show(seen, as_json)
 
 
@@ -302,3 +300,7 @@ def doctor(as_json: bool) -> None:
         diagnosis = results.Diagnosis(ok=False, checks=[check], models=[])
     display.show(diagnosis, as_json)
     sys.exit(not diagnosis.ok)
+
+
+for _command in evidence.commands.commands.values():
+    main.add_command(_command)

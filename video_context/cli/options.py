@@ -1,6 +1,6 @@
 """Command-line options made from an operation's own arguments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
@@ -25,7 +25,15 @@ def of(operation: str, *names: str) -> Callable[[Command], Command]:
                 continue
             literal = next((each for each in (kind, *get_args(kind)) if get_origin(each) is Literal), None)
             value = click.Choice(get_args(literal)) if literal else kind if kind in (int, float) else str
-            command = click.option(f"--{flag}", type=value, default=parameter.default, help=described)(command)
+            several = get_origin(kind) is Sequence
+            command = click.option(
+                f"--{flag.removesuffix('s') if several else flag}",
+                name,
+                multiple=several,
+                type=value,
+                default=parameter.default,
+                help=described,
+            )(command)
         return command
 
     return decorate

@@ -1,16 +1,18 @@
 """Progress bars on stderr while jobs run or models download."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from video_context import results
+from video_context.errors import VideoContextError
 from video_context.library import Library
 from video_context.records import Fetching
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+Outcome = TypeVar("Outcome")
 _REFRESH_SECONDS = 0.25
 
 
@@ -64,6 +66,20 @@ def _rows(state: results.Status) -> Iterator[tuple[str, str, int, str]]:
             entry.progress_pct,
             entry.stage,
         )
+
+
+def patiently(action: Callable[[], Outcome]) -> Outcome:
+    """Call again for as long as a worker is still measuring what the call needs."""
+    with _bars() as bars:
+        task = None
+        while True:
+            try:
+                return action()
+            except VideoContextError as error:
+                if error.code != "STAGE_NOT_READY" or not error.detail.endswith("Call again."):
+                    raise
+                task = bars.add_task("Measuring", total=None, stage="") if task is None else task
+                bars.update(task, stage=error.detail.removesuffix("Call again."))
 
 
 @contextmanager

@@ -49,6 +49,7 @@ class Document:
             ("Length", about.duration and clock.stamp(about.duration)),
             ("Text", origin.get(said.source or "", said.detail)),
             ("Language", None if (said.language or "und").startswith("und") else said.language),
+            ("Corrected", said.corrections and f"{said.corrections} time(s); `video-context corrections` lists them"),
             ("Incomplete", said.resume_at is not None and f"transcribed up to {clock.stamp(said.resume_at)} so far"),
             *(("Note", note) for stage in ("source", "speech") for note in self.video.notes.get(stage, [])[:5]),
         ]

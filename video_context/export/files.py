@@ -1,10 +1,12 @@
 """Writing output: whole or not at all, and never over what is there unless asked."""
 
 import os
+import re
 import tempfile
 from pathlib import Path
 
-from video_context.errors import VideoContextError, as_coded
+from video_context import text
+from video_context.errors import VideoContextError, unless_disk_full
 from video_context.sources import local
 
 
@@ -16,15 +18,24 @@ def check_free(paths: list[Path], overwrite: bool) -> None:
             )
 
 
-def save(path: Path, data: bytes) -> None:
+def safe_name(title: str) -> str:
+    """A file name on any system, which cannot steer a path."""
+    return " ".join(text.shortened(re.sub(r"[^\w ,()-]+", " ", title), 120).split()).strip("- ") or "untitled"
+
+
+def save(path: Path, data: bytes, durable: bool = False) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
             path.write_bytes(data)
             return
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".video-context-") as staging:
-            Path(staging, "part").write_bytes(data)
+            with Path(staging, "part").open("wb") as file:
+                file.write(data)
+                if durable:
+                    file.flush()
+                    os.fsync(file)
             Path(staging, "part").replace(path)
     except OSError as error:
         refusal = VideoContextError("INVALID_ARGUMENT", f"{local.readable(path)} cannot be written: {error.strerror}.")
-        raise full if (full := as_coded(error, "INVALID_ARGUMENT")).code == "INSUFFICIENT_DISK" else refusal from error
+        raise unless_disk_full(error, refusal) from error

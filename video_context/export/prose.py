@@ -34,10 +34,12 @@ def _embedded(slide: Slide) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(slide.jpeg).decode()
 
 
-def as_md(document: Document) -> str:
-    def plain(words: str) -> str:
-        return _MARKDOWN.sub(r"\\\1", words)
+def plain(words: str) -> str:
+    """As Markdown that shows just these characters."""
+    return _MARKDOWN.sub(r"\\\1", words)
 
+
+def as_md(document: Document) -> str:
     def time(seconds: float) -> str:
         link = document.link_at(seconds)
         return f"[{clock.stamp(seconds)}]({safe_url(link)})" if link else f"\\[{clock.stamp(seconds)}\\]"

@@ -1,28 +1,13 @@
 """A video's text with a time for every word and line, as a player needs it."""
 
-from collections.abc import Iterator
-from itertools import accumulate
-
-import regex
-
 from video_context import results, text
 from video_context.export import document, slides
-from video_context.records import Segment, Word
 from video_context.search import passages
 from video_context.sources import naming
+from video_context.speech.segments import timed_words
 from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.video import Video
-
-_WORD = regex.compile(rf"\s*(?:[{text.UNSPACED}\p{{M}}]{{1,3}}\p{{P}}*|[^\s{text.UNSPACED}]+)")
-
-
-def timed_words(segment: Segment) -> Iterator[Word]:
-    """Where a cue has no word times, its words share it by their length."""
-    for start, end, said in segment.words or (Word(*segment[:3]),):
-        pieces = _WORD.findall(said)
-        edges = [round(start + (end - start) * at / len(said), 3) for at in accumulate(map(len, pieces), initial=0)]
-        yield from map(Word, edges, edges[1:], pieces)
 
 
 def of(db: Database, video: Video) -> results.Script:

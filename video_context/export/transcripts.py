@@ -1,17 +1,16 @@
 """A transcript as one page of a reply, as a file, or as one of a folder of files."""
 
 import math
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
-from video_context import clock, limits, results, text
+from video_context import clock, limits, results
 from video_context.arguments import Format
 from video_context.errors import VideoContextError
 from video_context.export import plain, prose, slides, subtitles, word
 from video_context.export.document import Document
-from video_context.export.files import check_free, save
+from video_context.export.files import check_free, safe_name, save
 from video_context.records import Span
 from video_context.sources import local, naming
 from video_context.store import content, jobs, videos
@@ -150,8 +149,7 @@ def to_folder(
 
 
 def file_name(video: Video, form: Format) -> str:
-    title = text.shortened(re.sub(r"[^\w ,()-]+", " ", video.about.title), 120)
-    return f"{' '.join(title.split()).strip('- ') or 'video'} [{video.id}].{form}"
+    return f"{safe_name(video.about.title)} [{video.id}].{form}"
 
 
 def _slide_folder(path: Path) -> Path:

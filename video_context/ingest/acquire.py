@@ -13,8 +13,9 @@ from video_context.media import audio
 from video_context.media.container import Damage
 from video_context.records import Fetching, Segment, Span, Transcript, merge_spans
 from video_context.settings import Settings
+from video_context.signals.levels import STEP_SECONDS, Meter
 from video_context.sources.recording import Recording
-from video_context.speech import segments, transcribe, whisper, windows
+from video_context.speech import align, segments, transcribe, whisper, windows
 from video_context.speech.captions import CaptionTrack
 from video_context.speech.whisper import Whisper
 
@@ -26,6 +27,7 @@ class Wish(NamedTuple):
     language: str | None
     whisper_fallback: bool
     force_whisper: bool
+    glossary: list[str]
 
 
 class Update(NamedTuple):
@@ -33,6 +35,7 @@ class Update(NamedTuple):
     segments: list[Segment]
     append: bool  # to the segments so far; otherwise these replace them
     notes: list[str]
+    levels: bytes | None = None  # where all of the sound was decoded anyway
 
 
 @dataclass
@@ -57,6 +60,15 @@ class Acquisition:
             yield from self._whispered(unfinished)
         else:
             yield self._update(self._blank(None, "there are no captions and no sound"), [])
+
+    def levels(self) -> bytes:
+        meter = Meter()
+        for _ in meter.passing(self._sound(0, math.inf)):
+            self.progress(len(meter.packed) * STEP_SECONDS / (self.recording.about.duration or math.inf))
+        return bytes(meter.packed)
+
+    def aligned(self, untimed: list[Segment], language: str | None) -> list[Segment]:
+        return align.align(untimed, self._sound(0, math.inf), self._load(), language, self.progress)
 
     def _blank(self, source: str | None, detail: str) -> Transcript:
         facts = {"asked_language": self.wish.language, "captions_signature": self.recording.captions_signature}
@@ -150,7 +162,7 @@ class Acquisition:
             return
         heard, filled, missed = [], [], []
         for gap in gaps:
-            for part in self._parts(*gap):
+            for part in self._parts(self._sound(*gap), gap[0]):
                 heard += part.segments
                 filled += [gap] * bool(part.segments)
                 missed += part.missed
@@ -162,7 +174,8 @@ class Acquisition:
 
     def _whispered(self, unfinished: Transcript | None) -> Iterator[Update]:
         transcript, append = unfinished or self._blank("whisper", ""), unfinished is not None
-        for part in self._parts(transcript.resume_at or 0, math.inf):
+        meter, start = Meter(), transcript.resume_at or 0
+        for part in self._parts(meter.passing(self._sound(start, math.inf)), start):
             seconds = Counter(transcript.seconds_by_language) + part.languages
             language = max(seconds, key=seconds.__getitem__, default=None)
             transcript = transcript.model_copy(
@@ -177,11 +190,11 @@ class Acquisition:
             )
             yield self._update(transcript, part.segments, append)
             append = True
-        yield self._update(transcript.model_copy(update={"resume_at": None}), [], append)
+        yield self._update(transcript.model_copy(update={"resume_at": None}), [], append)._replace(
+            levels=None if start else bytes(meter.packed)
+        )
 
-    def _parts(self, start: float, end: float) -> Iterator[transcribe.Part]:
-        sound = self._sound(start, end)
-
+    def _parts(self, sound: Iterator[audio.Samples], start: float) -> Iterator[transcribe.Part]:
         def reached(time: float) -> None:
             self.progress(time / (self.recording.about.duration or math.inf))
 
@@ -199,7 +212,7 @@ class Acquisition:
         if note and note not in self._notes:
             self._notes.append(note)
         self._model_name = model.name
-        return model
+        return model.expecting(self.wish.glossary)
 
 
 def _listed(spans: list[Span], most: int = 5) -> str:

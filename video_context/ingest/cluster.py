@@ -66,7 +66,7 @@ def driving(db: Database, address: str) -> Iterator[int]:
         finally:
             leaving.set()
             dispatcher.result()
-            _stop(db, slot, VideoContextError("INGEST_INTERRUPTED", "The ingest was stopped. Ingest again to resume."))
+            _stop(db, slot, jobs.STOPPED)
 
 
 def _stop(db: Database, slot: int, why: VideoContextError) -> None:

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from video_context import text
 from video_context.ingest.acquire import Acquisition, Update, Wish
-from video_context.records import About, Screen, ScreenLine, Transcript
+from video_context.records import About, Screen, ScreenLine, Segment, Transcript
 from video_context.search import embedding
 from video_context.search.embedding import Vectors
 from video_context.settings import Settings
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
 from video_context.toolchain import choices
+
+if TYPE_CHECKING:
+    from video_context.signals.scenes import Boundary
 
 KEYFRAMES = "keyframes.mkv"  # in the work folder
 
@@ -63,10 +66,26 @@ class Extraction:
         return Description(found.about, found.notes, found.captions_signature, *site)
 
     def speech(self, wish: Wish, unfinished: Transcript | None) -> Iterator[Update]:
-        listener = self.listener
-        return Acquisition(self._recording, wish, self.settings, listener.progress, listener.fetching).updates(
-            unfinished
+        return self._acquisition(wish).updates(unfinished)
+
+    def levels(self, wish: Wish) -> bytes:
+        return self._acquisition(wish).levels()
+
+    def words(self, wish: Wish, untimed: list[Segment], language: str | None) -> list[Segment]:
+        return self._acquisition(wish).aligned(untimed, language)
+
+    def scenes(self) -> "list[Boundary] | None":
+        from video_context.signals import scenes
+
+        media, duration = self._recording.picture(), self._recording.about.duration or 1
+        return (
+            None
+            if media.video is None
+            else scenes.boundaries(media.path, media.video, duration, self.listener.progress)
         )
+
+    def _acquisition(self, wish: Wish) -> Acquisition:
+        return Acquisition(self._recording, wish, self.settings, self.listener.progress, self.listener.fetching)
 
     def screen(self, language: str | None) -> Seen:
         media, about = self._recording.picture(), self._recording.about

@@ -1,21 +1,25 @@
 """One job, from its source to the index. A stage that fails leaves the others' results usable."""
 
+import json
 import traceback
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 
 from video_context import text
 from video_context.errors import Code, VideoContextError, as_coded
-from video_context.ingest import batches, storing, submit
+from video_context.ingest import batches, overlay, storing, submit
 from video_context.ingest import request as requests
 from video_context.ingest.acquire import Wish
 from video_context.ingest.extraction import KEYFRAMES, Extraction, Extractor
 from video_context.ingest.reporter import Cancelled, Reporter
 from video_context.ingest.request import Request, Stage
+from video_context.notes import corrections
+from video_context.records import Kind
 from video_context.search import indexing
 from video_context.sources import local, naming
-from video_context.store import jobs, passages, quota, videos
+from video_context.store import content, jobs, notebook, passages, quota, videos
 from video_context.store.database import Database
+from video_context.store.notebook import Notebook
 from video_context.store.video import Video
 from video_context.toolchain import choices
 
@@ -23,7 +27,9 @@ _FAILURES: dict[Stage, tuple[Code, str]] = {
     "speech": ("ASR_FAILED", "The transcript is missing or incomplete."),
     "screen": ("VISUAL_FAILED", "The screen was not read."),
     "vectors": ("EMBED_FAILED", "Search matches its words only, until repair_embeddings has run."),
+    "signals": ("UNSUPPORTED_MEDIA", "Some facts could not be measured."),
 }
+_EMBEDDED: tuple[Kind, ...] = ("speech", "screen")
 _FATAL = ("INSUFFICIENT_DISK", "CACHE_WRITE_FAILED", "INGEST_INTERRUPTED", "LIMIT_EXCEEDED")
 
 
@@ -42,9 +48,8 @@ def run(db: Database, job: jobs.Job, elsewhere: Extractor | None = None) -> None
     except Cancelled:
         pass
     except Exception as error:
-        jobs.finish(
-            db, job.id, "error", _coded(error, "CACHE_WRITE_FAILED" if isinstance(error, OSError) else "INTERNAL_ERROR")
-        )
+        why = _coded(error, "CACHE_WRITE_FAILED" if isinstance(error, OSError) else "INTERNAL_ERROR")
+        jobs.finish(db, job.id, "done" if request.signals and not request.speech else "error", why)
     finally:
         reporter.close()
     with suppress(VideoContextError):
@@ -69,6 +74,7 @@ class _Ingest:
         self._extraction = extractor(
             self._path or self._url or video.source.locator, self._folder, self._settings, reporter
         )
+        self._book = Notebook(self._settings.data_root)
         self._tried: set[Stage] = set()
         self._errors: dict[Stage, VideoContextError] = {}
 
@@ -79,7 +85,7 @@ class _Ingest:
         raise Cancelled
 
     def run(self) -> None:
-        with suppress(_Redirected):
+        with suppress(_Redirected), closing(self._book):
             if self._job.batched:
                 batches.check_room(self._db, self._job)
             if self._request.speech:
@@ -90,7 +96,7 @@ class _Ingest:
     def _work_and_finish(self) -> bool:
         """False if a second caller has asked for more in the meantime."""
         stages = [stage for stage in requests.lacking(self._db, self._video, self._request) if stage not in self._tried]
-        if "speech" in stages or "screen" in stages:
+        if set(stages) - {"vectors"}:
             self._open()
         if "speech" in stages:
             self._attempt("speech", 0.45 if "screen" in stages else 0.95)
@@ -100,6 +106,8 @@ class _Ingest:
             self._attempt("screen", 0.95)
         if "vectors" in stages:
             self._attempt("vectors", 0.99)
+        if "signals" in stages:
+            self._attempt("signals", 0.99)
         if self._request.speech:
             self._hash_whole(only_if_doubtful=False)
         videos.tidy_files(self._db, self._key)
@@ -113,7 +121,9 @@ class _Ingest:
             usable = bool(video.transcript and video.transcript.segment_count) or bool(
                 video.screen and video.screen.frame_count
             )
-            failed = bool(self._errors) and (not usable or self._request.force or not self._request.speech)
+            failed = bool(self._errors.keys() - {"signals"}) and (
+                not usable or self._request.force or not self._request.speech
+            )
             videos.touch(self._db, [video.key])
             jobs.finish(self._db, job.id, "error" if failed else "done", next(iter(self._errors.values()), None))
         return True
@@ -123,7 +133,9 @@ class _Ingest:
         self._errors.pop(stage, None)
         code, consequence = _FAILURES[stage]
         try:
-            {"speech": self._speech, "screen": self._screen, "vectors": self._vectors}[stage](until)
+            {"speech": self._speech, "screen": self._screen, "vectors": self._vectors, "signals": self._signals}[stage](
+                until
+            )
         except Exception as failure:
             error = self._errors[stage] = _coded(failure, code)
             if error.code in _FATAL:
@@ -135,7 +147,7 @@ class _Ingest:
                 "screen": video.screen,
                 "vectors": video.embed_model,
             }
-            outcome = "What was stored before is kept." if kept[stage] else consequence
+            outcome = "What was stored before is kept." if kept.get(stage) else consequence
             storing.note(
                 self._db,
                 video,
@@ -200,7 +212,7 @@ class _Ingest:
             known and same_captions and known.resume_at is not None and request.language in (None, known.asked_language)
         )
         language = request.language or (known.asked_language if known and not request.force else None)
-        wish = Wish(language, request.whisper_fallback, request.force_whisper)
+        wish = Wish(language, request.whisper_fallback, request.force_whisper, self._glossary())
         updates = self._extraction.speech(wish, known if resumable and not request.force else None)
         # A whole transcript is only ever replaced by another whole one.
         replacing = known and same_captions and known.resume_at is None
@@ -209,7 +221,30 @@ class _Ingest:
             with self._reporter.writing():
                 for update in group:
                     storing.store_speech(self._db, self._video, update)
+                overlay.correct(self._db, self._book, self._video)
         self._describe()
+
+    def _glossary(self) -> list[str]:
+        written = notebook.corrections(self._book, None) if self._request.use_glossary else []
+        return corrections.glossary(written, videos.collections_of(self._db, self._key))
+
+    def _signals(self, until: float) -> None:
+        said, extraction = self._video.transcript, self._extraction
+        wish, timed = Wish(said.asked_language if said else None, True, False, []), []
+        for name in content.missing_signals(self._db, self._key, self._request.signals):
+            self._reporter.begin(f"measuring {name}", until)
+            if name == "words":
+                untimed = [each for each in content.segments(self._db, self._key, words=True) if not each.words]
+                timed = extraction.words(wish, untimed, said.language if said else None)
+            data = (
+                extraction.levels(wish)
+                if name == "levels"
+                else json.dumps(extraction.scenes() if name == "scenes" else True).encode()
+            )
+            self._check_unchanged()
+            with self._reporter.writing():
+                content.set_words(self._db, self._key, timed)
+                content.set_signal(self._db, self._key, name, data)
 
     def _screen(self, until: float) -> None:
         self._reporter.begin("reading the screen", until)
@@ -231,7 +266,7 @@ class _Ingest:
             partial(self._extraction.embed, name),
         )
         redo = self._request.force and not self._request.speech
-        for kind in passages.KINDS:
+        for kind in _EMBEDDED:
             if redo or passages.vector_model(self._db, self._key, kind) != identity:
                 stored = passages.of_video(self._db, self._key, kind)
                 embedded = indexing.embed(stored, kind, vectors_of, self._reporter.progress)
@@ -239,3 +274,5 @@ class _Ingest:
                     passages.set_vectors(self._db, self._key, kind, identity, *embedded)
         with self._reporter.writing():
             videos.update(self._db, self._video, embed_model=identity)
+            if not self._request.speech:  # A repair has fetched the model, which the notes may have lacked too.
+                self._db.remember("notebook", None)

@@ -7,12 +7,13 @@ from typing import Any, Literal
 from video_context.records import Stored
 from video_context.settings import Settings
 from video_context.sources import local, sidecars
-from video_context.store import quota
+from video_context.store import content, quota
+from video_context.store.content import Signal
 from video_context.store.database import Database
 from video_context.store.video import Video
 from video_context.toolchain import choices
 
-Stage = Literal["speech", "screen", "vectors"]
+Stage = Literal["speech", "screen", "vectors", "signals"]
 
 
 class Request(Stored):
@@ -23,6 +24,8 @@ class Request(Stored):
     visual: bool = True
     embed: bool = True
     language: str | None = None
+    use_glossary: bool = False
+    signals: list[Signal] = []
     pin: bool = False
     slot: int | None = None  # of the process that must run it; otherwise any worker may
     settings: dict[str, Any] = {}
@@ -46,7 +49,12 @@ class Request(Stored):
         wishes = ("whisper_fallback", "force_whisper", "speech", "visual", "embed")
         merged = {wish: getattr(self, wish) or getattr(later, wish) for wish in wishes}
         return self.model_copy(
-            update={**merged, "language": later.language or self.language, "force": self.force and self.speech}
+            update={
+                **merged,
+                "signals": sorted({*self.signals, *later.signals}),
+                "language": later.language or self.language,
+                "force": self.force and self.speech,
+            }
         )
 
 
@@ -60,6 +68,8 @@ def lacking(db: Database, video: Video, request: Request) -> list[Stage]:
         stages.append("screen")
     if request.embed and (redo or stages or video.embed_model != choices.embed_identity(db.setting("embed_model"))):
         stages.append("vectors")
+    if content.missing_signals(db, video.key, request.signals):
+        stages.append("signals")
     return stages
 
 

@@ -1,5 +1,6 @@
 """Putting what was extracted into the store. Each function runs inside its caller's transaction."""
 
+import hashlib
 from pathlib import Path
 
 from video_context.ingest.acquire import Update
@@ -16,10 +17,10 @@ def note(db: Database, video: Video, stage: str, notes: list[str]) -> Video:
 
 
 def store_speech(db: Database, video: Video, update: Update) -> Video:
-    found, count = update.segments, 0
+    found, count, digest = update.segments, 0, ""
     if update.append and video.transcript:
         found = segments.tidy(found, after=(content.last_segment(db, video.key) or (-1,))[0])
-        count = video.transcript.segment_count
+        count, digest = video.transcript.segment_count, video.transcript.digest
     else:
         found = segments.tidy(found)
         content.clear_segments(db, video.key)
@@ -27,7 +28,11 @@ def store_speech(db: Database, video: Video, update: Update) -> Video:
         videos.discard_exports(db, video.key)
     content.add_segments(db, video.key, found)
     passages.append(db, video.key, "speech", indexing.speech(found, update.transcript.language))
-    facts = {"segment_count": count + len(found), "captions_beside": video.source.locator}
+    if update.levels is not None:
+        content.set_signal(db, video.key, "levels", update.levels)
+    for segment in found:
+        digest = hashlib.sha256(f"{digest}{segment.start}{segment.text}".encode()).hexdigest()[:16]
+    facts = {"segment_count": count + len(found), "digest": digest, "captions_beside": video.source.locator}
     video = videos.update(db, video, transcript=update.transcript.model_copy(update=facts))
     return note(db, video, "speech", update.notes)
 

@@ -6,8 +6,9 @@ from video_context.ingest import submit, workers
 from video_context.ingest.request import Request
 from video_context.settings import Settings
 from video_context.sources import naming
-from video_context.store import quota, videos
+from video_context.store import notebook, quota, videos
 from video_context.store.database import Database
+from video_context.store.notebook import Notebook
 from video_context.toolchain import choices
 
 
@@ -26,10 +27,18 @@ def on_opening(db: Database, settings: Settings, prune: bool) -> None:
                 for video in videos.not_embedded_with(db, identity):
                     submit.queue(db, video, repair(settings, force=False), None, batched=True)
                 db.remember("embed_identity", identity)
+                db.remember("notebook", None)
         workers.tend(db)
         quota.sweep(db, thorough=True)
     if prune:
         quota.prune(db, partial(naming.is_replaceable, db))
+
+
+def follow_notebook(db: Database, book: Notebook, settings: Settings) -> None:
+    if notebook.state(book) != (db.setting("notebook") or "", db.setting("notebook_revision") or 0):
+        from video_context.ingest import overlay
+
+        overlay.catch_up(db, book, settings)
 
 
 def repair(settings: Settings, force: bool) -> Request:

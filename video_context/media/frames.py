@@ -34,6 +34,15 @@ def samples(path: Path, index: int, damage: Damage) -> Iterator[tuple[Picture, f
             yield held, 0.0
 
 
+def thumbnails(path: Path, index: int) -> Iterator[tuple[float, Image]]:
+    """Every frame's time, with a coarse grid of samples from each of its three planes."""
+    with open_media(path) as container:
+        stream = _threaded(container.streams[index], _is_light(container, index))
+        stream.codec_context.options = {"skip_loop_filter": "all"}  # Deblocking is invisible at this size.
+        for picture in _pictures(stream, origin(container), packets(container, stream), Damage()):
+            yield picture.time, picture.thumbnail()
+
+
 def frame_at(path: Path, index: int, seconds: float) -> Picture:
     """The frame on screen at that time: the last that starts by then, or the first of all."""
     seconds += _ROUNDING_SECONDS
@@ -87,15 +96,13 @@ def _pictures(
     stream: Any, zero: float, source: Iterable[Any], damage: Damage, from_start: bool = True
 ) -> Iterator[Picture]:
     tick, shape = float(stream.time_base), None
-    step = 1 / float(stream.guessed_rate or 25)
-    counted = count(0.0, step)
+    step, time = 1 / float(stream.guessed_rate or 25), -1.0
     for packet in chain(source, [None]):
         for frame in decode(stream, packet, damage):
             if frame.pts is not None:
-                time = max(0.0, float(frame.pts) * tick - zero)
-                counted = count(time + step, step)
+                time = max(0.0, frame.pts * tick - zero)
             elif from_start:  # A bare stream has no timestamps, so it can only be counted from its start.
-                time = next(counted)
+                time = 0.0 if time < 0 else time + step
             else:
                 return
             shape = shape or geometry(stream, frame)

@@ -18,7 +18,8 @@ Image = NDArray[Any]  # 8 bits: gray, or blue, green and red
 Ffmpeg = Callable[[], str]  # finds the program, which only HDR needs
 
 _HDR_TRANSFERS = {16: "smpte2084", 18: "arib-std-b67"}
-_LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12", "gray"}
+_PLANAR = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p"}
+_LUMA_FIRST = _PLANAR | {"nv12", "gray"}
 _TONE_MAP = (
     "format=gbrp16le,setparams=range=pc:colorspace=gbr:color_primaries=bt2020:color_trc={transfer},"
     "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:desat=0:peak=4.93,"
@@ -36,9 +37,20 @@ class Picture:
 
     def gray(self) -> Image:
         frame = self._progressive()
-        plane: Any = (frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0]
-        rows = np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)
-        return self._upright(rows[:, : plane.width])
+        return self._upright(
+            _rows((frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0])
+        )
+
+    def thumbnail(self) -> Image:
+        """A row for each plane, not turned. Sampled rather than scaled, which would cost as much as decoding."""
+        frame = (
+            self.frame
+            if self.frame.format.name in _PLANAR
+            else self.frame.reformat(128, 72, "yuv444p", interpolation="POINT")
+        )
+        planes: list[Any] = list(frame.planes)
+        grids = [cv2.resize(_rows(plane), (128, 72), interpolation=cv2.INTER_NEAREST) for plane in planes]
+        return cv2.resize(np.vstack(grids), (32, 54), interpolation=cv2.INTER_AREA).reshape(3, -1)
 
     def colour(self, ffmpeg: Ffmpeg) -> Image:
         frame = self._progressive()
@@ -69,6 +81,10 @@ class Picture:
         if across < 0 or down < 0:
             image = cv2.flip(image, -1 if across < 0 and down < 0 else 1 if across < 0 else 0)
         return image
+
+
+def _rows(plane: Any) -> Image:
+    return np.frombuffer(plane, np.uint8)[: plane.height * plane.line_size].reshape(plane.height, -1)[:, : plane.width]
 
 
 def geometry(stream: Any, frame: av.VideoFrame) -> tuple[tuple[int, int], tuple[int, ...] | None]:

@@ -1,10 +1,12 @@
 """A search from end to end: the query and its scope in, hits that can be cited out."""
 
 from bisect import bisect_right
+from collections import Counter
 from typing import Literal
 
 from video_context import limits, results, text
 from video_context.errors import VideoContextError
+from video_context.notes import ledger
 from video_context.search import embedding, moments, ranking
 from video_context.search import query as queries
 from video_context.search.catalog import Catalogs, Scope
@@ -13,8 +15,9 @@ from video_context.search.moments import Moment
 from video_context.search.ranking import Meaning
 from video_context.settings import Settings
 from video_context.sources import naming, urls
-from video_context.store import jobs, videos
+from video_context.store import jobs, notebook, videos
 from video_context.store.database import Database
+from video_context.store.notebook import Notebook
 from video_context.store.video import Video
 from video_context.toolchain import choices
 
@@ -25,8 +28,8 @@ _WEAK = "Nothing matches well. Any hits are only the nearest passages: check the
 
 
 class Searcher:
-    def __init__(self, db: Database, settings: Settings) -> None:
-        self._db, self._settings, self._catalogs = db, settings, Catalogs()
+    def __init__(self, db: Database, book: Notebook, settings: Settings) -> None:
+        self._db, self._book, self._settings, self._catalogs = db, book, settings, Catalogs()
 
     def search(
         self,
@@ -73,7 +76,7 @@ class Searcher:
     def _meaning(self, lookup: Lookup, typed: str, model: str | None) -> tuple[Meaning | None, str | None]:
         catalog = lookup.catalog
         shards = catalog.shards_in(lookup.scope)
-        stale = len(set((catalog.shard_ids[shards & catalog.stale] >> 2).tolist()))
+        stale = len(set((catalog.shard_ids[shards & catalog.stale & ~catalog.of_notes] >> 2).tolist()))
         note = (
             f"{stale} video(s) lack vectors for now, and match by words only; see repair_embeddings." if stale else None
         )
@@ -95,31 +98,44 @@ class Searcher:
     def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int, paged: bool) -> results.Search:
         phrase = queries.phrase(typed)
         page, counts = moments.mentions(lookup, phrase, offset, limit) if phrase else moments.Mentions([], {})
-        known = videos.titles(self._db, list(counts))
+        titles = videos.titles(self._db, [key for key, in_notes in counts if not in_notes])
+        subjects = notebook.by_keys(self._book, [key for key, in_notes in counts if in_notes])
+        named: Counter[tuple[str, str]] = Counter()
+        for (key, in_notes), count in counts.items():
+            named[subjects[key][1:3] if in_notes else titles[key]] += count
         by_video = [
-            results.VideoCount(video_id=known[key][0], title=known[key][1], count=counts[key])
-            for key in sorted(counts, key=counts.__getitem__, reverse=True)
+            results.VideoCount(video_id=video, title=title, count=count)
+            for (video, title), count in named.most_common()
         ]
         hits, total, note = self._hits(page), sum(counts.values()), None
         if paged:
             by_video = results.fitting(by_video, _COUNTS_BYTES)
             hits = results.fitting(hits, limits.REPLY_BYTES - sum(len(each.as_json().encode()) for each in by_video))
-            if len(by_video) < len(counts):
-                note = f"counts lists the {len(by_video)} videos with the most mentions, of {len(counts)}."
+            if len(by_video) < len(named):
+                note = f"counts lists the {len(by_video)} videos with the most mentions, of {len(named)}."
         return results.Search(
             hits=hits,
             weak=not total,
             semantic_search=results.SemanticSearch(available=False, note="Exact mode matches words only."),
             total=total,
             counts=by_video,
-            next_offset=offset + len(hits) if offset + len(hits) < total else None,
+            next_offset=results.following(offset, hits, total),
             note=note,
         )
 
     def _hits(self, found: list[Moment]) -> list[results.Hit]:
-        known = videos.by_keys(self._db, {moment.video for moment in found})
-        links = {key: naming.link(video) for key, video in known.items()}
-        return [_hit(moment, known[moment.video], links[moment.video]) for moment in found]
+        known = videos.by_keys(self._db, {moment.video for moment in found if moment.kind != "note"})
+        links, present = (
+            {key: naming.link(video) for key, video in known.items()},
+            ledger.presenter(self._db, self._book),
+        )
+        hits = []
+        for moment in found:
+            if moment.kind != "note":
+                hits.append(_hit(moment, known[moment.video], links[moment.video]))
+            elif note := notebook.note(self._book, moment.speaker or ""):
+                hits.append(_note_hit(moment, present(note)))
+        return hits
 
     def _pending(self, scope: Scope) -> str | None:
         waiting = jobs.videos_under_way(self._db)
@@ -143,4 +159,14 @@ def _hit(moment: Moment, video: Video, link: str | None) -> results.Hit:
         chapter=video.about.chapters[chapter - 1].title if chapter else None,
         speaker=moment.speaker,
         again_at_seconds=moment.again[:10],
+    )
+
+
+def _note_hit(moment: Moment, note: results.Note) -> results.Hit:
+    return results.Hit(
+        timestamp_seconds=note.start_seconds,
+        kind="note",
+        snippet=text.shortened(note.text, _SNIPPET_BYTES),
+        matched=moment.matched,
+        **note.model_dump(include={"video_id", "title", "end_seconds", "url", "note_id", "status", "stale"}),
     )

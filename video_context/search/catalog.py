@@ -22,6 +22,7 @@ class Scope(NamedTuple):
     kind: Kind | None
     start: float
     end: float
+    subjects: list[int] | None = None  # whose notes go with those videos
 
 
 class _Shard(NamedTuple):
@@ -56,6 +57,7 @@ class Catalog:
         parts = list(shards.values())
         self.shard_ids = np.array(list(shards), np.int64)
         self.offsets = np.cumsum([0, *(len(part.layout) for part in parts)])
+        self.of_notes = self.shard_ids & 3 == passages.KINDS.index("note")
         self.size = int(self.offsets[-1])
         self.stale = np.array([part.stale for part in parts], bool)
         layout = np.concatenate([np.zeros(0, np.uint8), *(part.layout.view(np.uint8) for part in parts)]).view(_LAYOUT)
@@ -87,13 +89,14 @@ class Catalog:
         shard = np.searchsorted(self.shard_ids, ids >> POSITION_BITS)
         return np.asarray(self.offsets[shard] + (ids & (1 << POSITION_BITS) - 1))
 
-    def is_screen(self, rows: Array) -> Array:
-        return np.asarray(self.shard_ids[self.shard_of(rows)] & 3 == passages.KINDS.index("screen"))
+    def is_kind(self, rows: Array, kind: Kind) -> Array:
+        return np.asarray(self.shard_ids[self.shard_of(rows)] & 3 == passages.KINDS.index(kind))
 
     def shards_in(self, scope: Scope) -> Array:
         chosen = np.ones(len(self.shard_ids), bool)
         if scope.videos is not None:
-            chosen &= np.isin(self.shard_ids >> 2, scope.videos)
+            owners = self.shard_ids >> 2
+            chosen &= np.where(self.of_notes, np.isin(owners, scope.subjects or []), np.isin(owners, scope.videos))
         if scope.kind:
             chosen &= self.shard_ids & 3 == passages.KINDS.index(scope.kind)
         return chosen
@@ -106,11 +109,11 @@ class Catalog:
         return mask
 
     def around(self, rows: Array, radius: int) -> tuple[Array, Array]:
-        """For each row, its neighbours, and which of them really are in the same video and kind."""
+        """For each row, its neighbours, and which of them really are in the same video and kind. A note has none."""
         shard = self.shard_of(rows)[:, None]
         wanted = rows[:, None] + np.arange(-radius, radius + 1)
         neighbours = wanted.clip(self.offsets[shard], self.offsets[shard + 1] - 1)
-        return neighbours, neighbours == wanted
+        return neighbours, (neighbours == wanted) & (~self.of_notes[shard] | (wanted == rows[:, None]))
 
 
 def _unpack(revision: int, layout: bytes, bits: bytes | None) -> _Shard:

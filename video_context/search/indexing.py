@@ -60,16 +60,23 @@ def embed(
 ) -> Embedded:
     """Code and labels are left to their words, unless they are all that the screen shows."""
     searchable = [key for key, passage in stored.items() if passage.end >= 0]
-    wanted = [key for key in searchable if kind == "speech" or _is_prose(stored[key].text)] or searchable
+    wanted = [key for key in searchable if kind != "screen" or _is_prose(stored[key].text)] or searchable
     vectors: dict[int, bytes] = {}
     bits: dict[int, bytes] = {}
     for at in range(0, len(wanted), _BATCH):
         progress(at / len(wanted))
         keys = wanted[at : at + _BATCH]
         for key, vector in zip(keys, vectors_of([stored[key].text for key in keys]), strict=True):
-            vectors[key], bits[key] = as_int8(vector), as_bits(vector)
+            vectors[key] = as_int8(vector)
+            bits[key] = as_bits(np.frombuffer(vectors[key], np.int8).astype(np.float32))  # the same when it is reused
     blank = bytes(len(next(iter(bits.values()), b"")))
     return Embedded(vectors, b"".join(bits.get(key, blank) for key in stored))
+
+
+def reusing(known: dict[str, bytes], vectors_of: Callable[[list[str]], Vectors], texts: list[str]) -> Vectors:
+    fresh = [each for each in texts if each not in known]
+    made = dict(zip(fresh, vectors_of(fresh), strict=True)) if fresh else {}
+    return np.array([made[each] if each in made else np.frombuffer(known[each], np.int8) for each in texts], np.float32)
 
 
 def _is_prose(line: str) -> bool:

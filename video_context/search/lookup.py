@@ -103,9 +103,9 @@ class Lookup:
     def _runs(self, rows: Array, reach: int) -> list[list[int]]:
         """Each row with those that follow on from it, as far as a phrase of `reach` more words could go."""
         catalog = self.catalog
-        stops = catalog.offsets[catalog.shard_of(rows) + 1].tolist()
+        stops = np.where(catalog.is_kind(rows, "note"), 0, catalog.offsets[catalog.shard_of(rows) + 1]).tolist()
         runs = []
-        for row, stop, on_screen in zip(rows.tolist(), stops, catalog.is_screen(rows).tolist(), strict=True):
+        for row, stop, on_screen in zip(rows.tolist(), stops, catalog.is_kind(rows, "screen").tolist(), strict=True):
             run, words = [row], 0
             while words < reach and (following := run[-1] + 1) < stop and catalog.end[following] >= 0:
                 if catalog.start[following] >= catalog.end[run[-1]] + (0 if on_screen else _PHRASE_PAUSE_SECONDS):

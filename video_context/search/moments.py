@@ -13,6 +13,7 @@ from video_context.search import terms
 from video_context.search.lookup import Lookup, Occurrence
 from video_context.search.query import Phrase
 from video_context.search.ranking import Matched, Ranking
+from video_context.speech.segments import whole_words
 from video_context.store import content, passages
 
 _SAME_MOMENT_SECONDS = 25, 45  # in a short video, and at most
@@ -23,7 +24,7 @@ _MOST_LINES = 5  # of one slide, in its snippet
 
 
 class Moment(NamedTuple):
-    video: int
+    video: int  # for a note, its subject
     kind: Kind
     span: Span
     snippet: str
@@ -34,7 +35,7 @@ class Moment(NamedTuple):
 
 class Mentions(NamedTuple):
     page: list[Moment]
-    counts: dict[int, int]  # by video
+    counts: dict[tuple[int, bool], int]  # by video, and whether they are in notes
 
 
 class _Group(NamedTuple):
@@ -89,8 +90,8 @@ def _located(lookup: Lookup, rows: list[int], step: int = 64) -> Iterator[tuple[
 
 def _together(group: _Group, span: Span) -> bool:
     start, end = group.spans[0]
-    if group.owner[1] == "speech":
-        return abs(span[0] - start) <= group.reach
+    if group.owner[1] != "screen":
+        return group.owner[1] == "speech" and abs(span[0] - start) <= group.reach
     shared = min(end, span[1]) - max(start, span[0])
     return end == span[1] or shared > 0.5 * (max(end, span[1]) - min(start, span[0]))
 
@@ -129,18 +130,18 @@ def _runs_on(earlier: Passage, later: Passage) -> bool:
 
 
 def mentions(lookup: Lookup, phrase: Phrase, offset: int, limit: int) -> Mentions:
-    """Every occurrence, by video and then by time."""
+    """Every occurrence, by video and then by time, and those in notes last."""
     occurrences = list(lookup.occurrences(phrase))
     catalog, scope = lookup.catalog, lookup.scope
-    found: list[tuple[int, float, int, Kind, Span]] = []
+    found: list[tuple[bool, int, float, int, Kind, Span]] = []
     for index, (row, (video, kind), spans) in enumerate(_located(lookup, [each.row for each in occurrences], 2000)):
         if kind == "speech" and (catalog.start[row] < scope.start or catalog.end[row] > scope.end):
             spans = [
                 span for span in [_spoken_at(lookup, video, occurrences[index])] if scope.start <= span[0] < scope.end
             ]
-        found += [(video, span[0], index, kind, span) for span in spans]
+        found += [(kind == "note", video, span[0], index, kind, span) for span in spans]
     page = []
-    for video, _, index, kind, span in islice(sorted(found), offset, offset + limit):
+    for _, video, _, index, kind, span in islice(sorted(found), offset, offset + limit):
         row, word, length = occurrence = occurrences[index]
         passage = lookup.passages(np.array([row]))[row]
         if kind == "speech":
@@ -149,7 +150,7 @@ def mentions(lookup: Lookup, phrase: Phrase, offset: int, limit: int) -> Mention
             wraps = word + length > len(terms.canonical(passage.text).split())
             snippet = passage.text + (f"\n{lookup.passages(np.array([row + 1]))[row + 1].text}" if wraps else "")
         page.append(Moment(video, kind, span, snippet, passage.speaker, "words", []))
-    return Mentions(page, Counter(entry[0] for entry in found))
+    return Mentions(page, Counter((entry[1], entry[0]) for entry in found))
 
 
 def _spoken_at(lookup: Lookup, video: int, occurrence: Occurrence) -> Span:
@@ -158,10 +159,7 @@ def _spoken_at(lookup: Lookup, video: int, occurrence: Occurrence) -> Span:
     passage = lookup.passages(np.array([row]))[row]
     pieces: list[Word] = []
     for segment in content.segments(lookup.db, video, passage.start, passage.end + 30 + length, words=True):
-        for word in segment.words or [Word(segment.start, segment.end, f" {segment.text}")]:
-            if pieces and word.start > segment.start and word.text[0] != " " and word.text.isascii():
-                word = Word(pieces[-1].start, word.end, pieces.pop().text + word.text)
-            pieces.append(word)
+        pieces += whole_words(segment) if segment.words else [Word(*segment[:3])]
     counts = list(accumulate(len(terms.canonical(piece.text).split()) for piece in pieces))
     low, high = (
         pieces[min(int(np.searchsorted(counts, at, side="right")), len(pieces) - 1)]

@@ -93,7 +93,7 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     )
     score = _moved_to_matches(catalog, rows, score + _OWN_WEIGHT * evidence, evidence)
     if len(query.content) > 1:
-        score += catalog.is_screen(rows) * np.maximum(0, own - _NEARLY_ALL) * 2
+        score += ~catalog.is_kind(rows, "speech") * np.maximum(0, own - _NEARLY_ALL) * 2
     exact = np.isin(rows, literal) | (required is not None)
     order = np.argsort(-(score + 10 * exact), kind="stable")
     order = order[(own[order] > 0) | has_vector[order] | exact[order]]
@@ -181,7 +181,7 @@ def _shortlist_by_words(catalog: Catalog, weighed: list[_Term], allowed: Array, 
 def _neighbourhood(catalog: Catalog, rows: Array, reach: int) -> tuple[Array, Array]:
     neighbours, real = catalog.around(rows, _RADIUS)
     distance = (catalog.middle[neighbours] - catalog.middle[rows, None]).astype(np.float32)
-    on_screen = catalog.is_screen(rows)[:, None]
+    on_screen = catalog.is_kind(rows, "screen")[:, None]
     scale = np.where(on_screen, _SCREEN_REACH, np.where(distance > 0, _AHEAD * reach, reach)).astype(np.float32)
     return neighbours, real * np.exp(-np.abs(distance) / scale)
 
@@ -253,6 +253,6 @@ class _Cosines:
     def _smoothed(self, rows: Array) -> Array:
         neighbours, nearness = _neighbourhood(self._catalog, rows, _MEANING_REACH)
         fullness = np.minimum(self._catalog.words[neighbours], _FULL_WORDS) / np.float32(_FULL_WORDS)
-        fullness[self._catalog.is_screen(rows)] = 1  # A slide's line is short by nature.
+        fullness[~self._catalog.is_kind(rows, "speech")] = 1  # A note or a slide's line is short by nature.
         squared = np.square(np.maximum(self._values[neighbours], 0))
         return np.asarray((nearness * fullness * squared ** (_POWER // 2)).sum(axis=1) ** (1 / _POWER))

@@ -14,8 +14,8 @@ from video_context.store.video import Video
 SourceState = Literal["intact", "changed", "gone", "remote"]
 
 
-def find(db: Database, name: str) -> Video | None:
-    """By path, id or URL. An existing path wins."""
+def find(db: Database, name: str, strict: bool = True) -> Video | None:
+    """By path, id or URL. An existing path wins; if `strict`, it is an error that its content has changed."""
     path, bare = local.as_path(name), local.unquoted(name)
     if local.exists(path) and not path.is_dir():
         known = videos.find(db, path.as_uri())
@@ -23,7 +23,7 @@ def find(db: Database, name: str) -> Video | None:
             return known
         if found := videos.find(db, local.identify(path).name):
             return found
-        if known:
+        if known and strict:
             detail = f"{local.readable(path.name)} has changed since it was ingested. Ingest it again."
             raise VideoContextError("NOT_INGESTED", f"{detail} Its earlier content is {known.id}.")
         return None

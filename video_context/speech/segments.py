@@ -2,6 +2,9 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+import regex
 
 from video_context import text
 from video_context.records import Segment, Span, Word, merge_spans
@@ -9,6 +12,7 @@ from video_context.records import Segment, Span, Word, merge_spans
 LONGEST_SEGMENT = 400  # characters, so that a page or a snippet always has room for a whole one
 _PAUSE_SECONDS = 1.5
 _LONGEST_SENTENCE_WORDS = 30
+_WORD = regex.compile(rf"\s*(?:[{text.UNSPACED}\p{{M}}]{{1,3}}\p{{P}}*|[^\s{text.UNSPACED}]+)")
 
 
 def tidy(segments: Iterable[Segment], after: float = -1) -> list[Segment]:
@@ -49,6 +53,24 @@ def sentences(words: Iterable[Word], speaker: str | None = None) -> Iterator[Seg
         run.append(word)
     if run:
         yield finished()
+
+
+def timed_words(segment: Segment) -> Iterator[Word]:
+    """Where a cue has no word times, its words share it by their length."""
+    for start, end, said in segment.words or (Word(*segment[:3]),):
+        pieces = _WORD.findall(said)
+        edges = [round(start + (end - start) * at / len(said), 3) for at in accumulate(map(len, pieces), initial=0)]
+        yield from map(Word, edges, edges[1:], pieces)
+
+
+def whole_words(segment: Segment) -> list[Word]:
+    """Whisper gives "3.5" or "e-mail" in pieces."""
+    words: list[Word] = []
+    for word in timed_words(segment):
+        if words and word.text[0] != " " and word.text.isascii():
+            word = Word(words[-1].start, word.end, words.pop().text + word.text)
+        words.append(word)
+    return words
 
 
 def gaps(covered: Iterable[Span], within: Span, longer_than: float) -> list[Span]:

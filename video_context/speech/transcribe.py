@@ -14,6 +14,7 @@ from video_context.speech.windows import Block, Window
 
 BLOCK_SECONDS = 300  # bounds memory, and how much work an interruption loses
 SKIPPED_SECONDS = 1.8  # speech this long without a word was skipped
+_WORTH_A_WINDOW_SECONDS = 3  # A shorter gap that a second hearing leaves is usually a laugh or a mumble.
 _SHORTEST_CUT_SECONDS = 8  # below this, cutting through speech loses more than it finds
 _GUESSING = 0.35  # mean word probability of a phrase that is probably in another language
 
@@ -77,7 +78,8 @@ class _Listener:
         pieces = [piece for heard in self._sort_out_languages(results, likely) for piece in heard.by_piece()]
         # Skipped speech is heard again: first packed together, which is cheap, then alone, then in halves.
         for regroup in (_packed, _alone, _halved):
-            failed = [heard for heard in pieces if _skipped(heard)]
+            longest = SKIPPED_SECONDS if regroup is _packed else _WORTH_A_WINDOW_SECONDS
+            failed = [heard for heard in pieces if any(end - start > longest for start, end in _skipped(heard))]
             retried = self.collect(self.submit(regroup(failed), likely, again=regroup is not _packed))
             fresh = [piece for heard in retried for piece in heard.by_piece()]
             pieces = [better for heard in pieces for better in _better(heard, fresh)]

@@ -2,14 +2,16 @@
 
 import zlib
 from bisect import bisect_right
+from copy import copy
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from video_context import text
-from video_context.records import Fetching, Word
+from video_context.records import Fetching, Span, Word
 from video_context.settings import Settings, usable_cores
 from video_context.speech import windows
 from video_context.speech.windows import Window
@@ -18,6 +20,7 @@ from video_context.toolchain import choices, convert, models
 SURE_OF_LANGUAGE = 0.7
 _MOST_WORKERS = 8  # each holds its own activations, so further cores become threads
 _LOOP_COMPRESSION = 2.4  # text that compresses better than this is a loop
+_MOST_TOKENS = 440
 _BEAM = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
 
 
@@ -43,7 +46,7 @@ class Whisper:
     def __init__(self, location: str, name: str, cuda: bool) -> None:
         from faster_whisper import WhisperModel
 
-        self.name = name
+        self.name, self._glossary = name, ""
         self.workers = 4 if cuda else min(usable_cores(), _MOST_WORKERS)
         self._model = WhisperModel(
             location,
@@ -53,6 +56,32 @@ class Whisper:
             num_workers=self.workers,
         )
         self.languages: list[str] = self._model.supported_languages
+
+    def expecting(self, glossary: list[str]) -> "Whisper":
+        """The same model, leaning toward these spellings."""
+        primed = copy(self)
+        primed._glossary = ", ".join(glossary)
+        return primed
+
+    def _prompt(self, tokenizer: Any) -> list[int]:
+        return [tokenizer.sot_prev, *tokenizer.encode(f" {self._glossary}.")[:150]] if self._glossary else []
+
+    def align(self, piece: windows.Piece, words: list[str], language: str | None) -> list[Span] | None:
+        """When each of the given words is spoken. None if they are too many for one window."""
+        from faster_whisper.tokenizer import Tokenizer
+
+        encoded, frames = self._encode((piece,))
+        language = language if language in self.languages else self._language(encoded)[0]
+        tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
+        spelt = [tokenizer.encode(word) for word in words]
+        if sum(map(len, spelt)) > _MOST_TOKENS:
+            return None
+        (result,) = self._model.model.align(
+            encoded, tokenizer.sot_sequence, [[t for word in spelt for t in word]], frames
+        )
+        tokens, steps = np.array(result.alignments).T
+        firsts = np.searchsorted(tokens, np.cumsum([0, *map(len, spelt)])).clip(0, len(steps) - 1)
+        return list(pairwise((piece.start + steps[firsts] / self._model.tokens_per_second).tolist()))
 
     def language_of(self, window: Window) -> tuple[str, float]:
         return self._language(self._encode(window)[0])
@@ -69,7 +98,7 @@ class Whisper:
         tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
         (result,) = self._model.model.generate(
             encoded,
-            [[*tokenizer.sot_sequence, tokenizer.no_timestamps]],
+            [[*self._prompt(tokenizer), *tokenizer.sot_sequence, tokenizer.no_timestamps]],
             beam_size=_BEAM,
             repetition_penalty=1.1 if again else 1,
             return_scores=True,

@@ -1,31 +1,41 @@
-"""Transcripts, placements of screen text and keyframe times."""
+"""Transcripts, placements of screen text, keyframe times and signals."""
 
 import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from typing import Literal
 
 from video_context.records import Placement, Reading, Segment, Span, Word, merge_spans
 from video_context.store.database import Database
-from video_context.store.passages import id_range
+from video_context.store.passages import count_bytes, id_range
 
 _PAGE_ROWS = 2000
 _OBSCURED_SECONDS = 2  # A line that is unreadable for no longer, as under a pointer, has not left.
 
 
+Signal = Literal["levels", "scenes", "words"]  # `words` only records that alignment has run
+
+
 def clear_segments(db: Database, video: int) -> None:
     db.query("DELETE FROM segments WHERE video = ?", video)
+    db.query("DELETE FROM signals WHERE video = ? AND name != 'scenes'", video)
+
+
+def _row(segment: Segment) -> tuple[str, str | None, str | None]:
+    words = [
+        (round(1000 * (word.start - segment.start)), round(1000 * (word.end - word.start)), len(word.text))
+        for word in segment.words
+    ]
+    return segment.text, segment.speaker, json.dumps(words, separators=(",", ":")) if words else None
+
+
+def _segment(start: float, end: float, text: str, speaker: str | None, packed: str | None) -> Segment:
+    return Segment(start, end, text, speaker, tuple(_unpacked(start, text, packed)) if packed else ())
 
 
 def add_segments(db: Database, video: int, segments: list[Segment]) -> None:
-    def packed(segment: Segment) -> str | None:
-        words = [
-            (round(1000 * (word.start - segment.start)), round(1000 * (word.end - word.start)), len(word.text))
-            for word in segment.words
-        ]
-        return json.dumps(words, separators=(",", ":")) if words else None
-
-    db.many("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?)", [(video, *s[:4], packed(s)) for s in segments])
+    db.many("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, NULL)", [(video, *s[:2], *_row(s)) for s in segments])
 
 
 def segments(
@@ -37,13 +47,57 @@ def segments(
     )
     if before and before[0][1] > start:
         start = before[0][0]
-    sql = "SELECT start, end, text, speaker, words FROM segments WHERE video = ? AND start >= ? AND start < ?"
-    while rows := db.query(f"{sql} ORDER BY start LIMIT ?", video, start, end, _PAGE_ROWS):
-        for begins, ends, text, speaker, packed in rows:
-            yield Segment(
-                begins, ends, text, speaker, tuple(_unpacked(begins, text, packed)) if words and packed else ()
-            )
+    sql = """SELECT start, end, text, speaker, iif(?, words, NULL) FROM segments
+        WHERE video = ? AND start >= ? AND start < ? AND text != '' ORDER BY start LIMIT ?"""
+    while rows := db.query(sql, words, video, start, end, _PAGE_ROWS):
+        yield from (_segment(*row) for row in rows)
         start = math.nextafter(rows[-1][0], math.inf)
+
+
+def originals(db: Database, video: int) -> list[Segment]:
+    """The transcript as it was before any correction."""
+    rows = db.query(
+        "SELECT start, end, original, text, speaker, words FROM segments WHERE video = ? ORDER BY start", video
+    )
+    return [_segment(row[0], row[1], *(json.loads(row[2]) if row[2] else row[3:])) for row in rows]
+
+
+def set_corrected(db: Database, video: int, before: list[Segment], after: list[Segment]) -> bool:
+    """Returns whether any text or speaker is now different."""
+    now = db.query("SELECT text, speaker FROM segments WHERE video = ? ORDER BY start", video)
+    rows = [
+        (*_row(new), None if new == old else json.dumps(_row(old)), video, new.start)
+        for old, new, stored in zip(before, after, now, strict=True)
+        if stored != (new.text, new.speaker)
+    ]
+    db.many("UPDATE segments SET text = ?, speaker = ?, words = ?, original = ? WHERE video = ? AND start = ?", rows)
+    if rows:
+        db.query("DELETE FROM signals WHERE video = ? AND name = 'words'", video)
+    return bool(rows)
+
+
+def lacks_word_times(db: Database, video: int) -> bool:
+    return bool(db.query("SELECT 1 FROM segments WHERE video = ? AND words IS NULL AND text != '' LIMIT 1", video))
+
+
+def set_words(db: Database, video: int, timed: list[Segment]) -> None:
+    sql = "UPDATE segments SET words = ? WHERE video = ? AND start = ? AND text = ?"
+    db.many(sql, [(_row(segment)[2], video, segment.start, segment.text) for segment in timed])
+
+
+def signal(db: Database, video: int, name: Signal) -> bytes | None:
+    data: bytes | None = db.value("SELECT data FROM signals WHERE video = ? AND name = ?", video, name)
+    return data
+
+
+def missing_signals(db: Database, video: int, wanted: list[Signal]) -> list[Signal]:
+    stored = {name for (name,) in db.query("SELECT name FROM signals WHERE video = ?", video)}
+    return [name for name in wanted if name not in stored and (name != "words" or lacks_word_times(db, video))]
+
+
+def set_signal(db: Database, video: int, name: Signal, data: bytes) -> None:
+    db.query("INSERT OR REPLACE INTO signals VALUES (?, ?, ?)", video, name, data)
+    count_bytes(db, video)
 
 
 def _unpacked(start: float, text: str, packed: str) -> Iterator[Word]:

@@ -8,22 +8,30 @@ from typing import Any
 
 import apsw
 
-from video_context.errors import DISK_FULL, NOT_WRITABLE, VideoContextError, failing_as
+from video_context.errors import DISK_FULL, NOT_WRITABLE, VideoContextError, unless_disk_full
 from video_context.store.schema import MIGRATIONS
 
-FILE_NAME = "index.sqlite"
 _BUSY_MILLISECONDS = 40_000  # inside the 50 s that a call may take
 
 
 class Database:
-    def __init__(self, root: Path) -> None:
-        self.root, self.path = root, root / FILE_NAME
+    """The index. The notebook overrides what is particular to it."""
+
+    file_name = "index.sqlite"
+    variable = "VCM_CACHE_DIR"
+    when_damaged = "Remove the folder that holds it, and ingest the videos again."
+    synchronous = "normal"
+    migrations = MIGRATIONS
+
+    def __init__(self, root: Path, inspect_only: bool = False) -> None:
+        """With `inspect_only`, nothing on disk is changed."""
+        self.root, self.path, self._inspect_only = root, root / self.file_name, inspect_only
         self._local = threading.local()
         self._connections: list[tuple[threading.Thread, apsw.Connection]] = []
         self._opening = threading.Lock()
 
     def query(self, sql: str, *values: Any) -> list[Any]:
-        with _coded(self.path):
+        with self._coded():
             return self._connection.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: Any) -> Any:
@@ -31,7 +39,7 @@ class Database:
         return rows[0][0] if rows else None
 
     def many(self, sql: str, rows: Any) -> None:
-        with _coded(self.path):
+        with self._coded():
             self._connection.executemany(sql, rows)
 
     @contextmanager
@@ -72,6 +80,23 @@ class Database:
         if self.setting(key) != value:
             self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
+    def exists(self) -> bool:
+        return self.path.is_file() and self.value("PRAGMA user_version") > 0
+
+    def verify(self, seconds: float) -> bool:
+        """Raises if the file is damaged. False if it is too large to check in the time given."""
+        timer = threading.Timer(seconds, self._connection.interrupt)
+        timer.start()
+        try:
+            with self._coded():
+                if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+                    raise apsw.CorruptError(" ".join(verdict.split()))
+        except apsw.InterruptError:
+            return False
+        finally:
+            timer.cancel()
+        return True
+
     def size(self) -> int:
         return int(self.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
 
@@ -90,7 +115,7 @@ class Database:
     @property
     def _connection(self) -> apsw.Connection:
         if not hasattr(self._local, "connection"):
-            with self._opening, failing_as("CACHE_WRITE_FAILED", OSError), _coded(self.path):
+            with self._opening, self._coded():
                 self._connections = [entry for entry in self._connections if entry[0].is_alive()]
                 self._local.connection = self._open()
                 self._connections.append((threading.current_thread(), self._local.connection))
@@ -98,17 +123,62 @@ class Database:
         return connection
 
     def _open(self) -> apsw.Connection:
+        if self._inspect_only:
+            # With no log beside it the file is whole, and opening it as immutable creates none.
+            quiet = not self.path.with_name(f"{self.file_name}-wal").exists()
+            connection = _connect(self.path.as_uri() + "?immutable=1" * quiet, apsw.SQLITE_OPEN_READONLY)
+            self._version(connection)
+            return connection
         self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        connection = _connect(self.path, apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
-        if _version(connection, self.path) < len(MIGRATIONS):
-            _migrate(connection, self.path)
-        for name, value in (("foreign_keys", 1), ("synchronous", 1), ("journal_size_limit", 1 << 22)):
+        connection = _connect(self.path.as_uri(), apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE)
+        if self._version(connection) < len(self.migrations):
+            self._migrate(connection)
+        for name, value in (("foreign_keys", 1), ("synchronous", self.synchronous), ("journal_size_limit", 1 << 22)):
             connection.pragma(name, value)
         return connection
 
+    def _version(self, connection: apsw.Connection) -> int:
+        version = int(connection.pragma("user_version"))
+        if version > len(self.migrations):
+            raise VideoContextError(
+                "CACHE_WRITE_FAILED",
+                f"{self.path} was written by a newer video-context (format {version}) and is left as it is. "
+                f"Upgrade video-context, or point {self.variable} elsewhere.",
+            )
+        return version
 
-def _connect(path: Path | str, flags: int) -> apsw.Connection:
-    connection = apsw.Connection(path.as_uri() if isinstance(path, Path) else path, flags | apsw.SQLITE_OPEN_URI)
+    def _migrate(self, connection: apsw.Connection) -> None:
+        from filelock import FileLock
+
+        with FileLock(self.path.with_suffix(".lock")):  # SQLite's own waiting does not cover the switch to WAL.
+            connection.pragma("auto_vacuum", "incremental")
+            connection.pragma("journal_mode", "wal")
+            for version in range(self._version(connection), len(self.migrations)):
+                step = f"{self.migrations[version]}; PRAGMA user_version = {version + 1}"
+                connection.execute(f"BEGIN IMMEDIATE; {step}; COMMIT")
+
+    @contextmanager
+    def _coded(self) -> Iterator[None]:
+        try:
+            yield
+        except apsw.FullError as error:
+            raise VideoContextError("INSUFFICIENT_DISK", DISK_FULL) from error
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise VideoContextError(
+                "CACHE_WRITE_FAILED", f"{self.path} is damaged ({error}). {self.when_damaged}"
+            ) from error
+        except apsw.BusyError as error:
+            raise VideoContextError(
+                "CACHE_WRITE_FAILED", f"Another program keeps {self.path} busy. Close it."
+            ) from error
+        except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError, OSError) as error:
+            advice = f"Check that the disk has room. {NOT_WRITABLE.replace(Database.variable, self.variable)}"
+            refusal = VideoContextError("CACHE_WRITE_FAILED", f"{self.path} cannot be written ({error}). {advice}")
+            raise unless_disk_full(error, refusal) from error
+
+
+def _connect(uri: str, flags: int) -> apsw.Connection:
+    connection = apsw.Connection(uri, flags | apsw.SQLITE_OPEN_URI)
     connection.set_busy_timeout(_BUSY_MILLISECONDS)
     connection.enable_load_extension(True)
     connection.load_extension(_vector_extension())
@@ -124,72 +194,7 @@ def _vector_extension() -> str:
     return str(Path(spec.origin).with_name("vec0"))
 
 
-def _version(connection: apsw.Connection, path: Path) -> int:
-    version = int(connection.pragma("user_version"))
-    if version > len(MIGRATIONS):
-        raise VideoContextError(
-            "CACHE_WRITE_FAILED",
-            f"{path} was written by a newer video-context (format {version}) and is left as it is. "
-            "Upgrade video-context, or point VCM_CACHE_DIR elsewhere.",
-        )
-    return version
-
-
-def _migrate(connection: apsw.Connection, path: Path) -> None:
-    from filelock import FileLock
-
-    with FileLock(path.with_suffix(".lock")):  # SQLite's own waiting does not cover the switch to WAL.
-        connection.pragma("auto_vacuum", "incremental")
-        connection.pragma("journal_mode", "wal")
-        for version in range(_version(connection, path), len(MIGRATIONS)):
-            connection.execute(f"BEGIN IMMEDIATE; {MIGRATIONS[version]}; PRAGMA user_version = {version + 1}; COMMIT")
-
-
-@contextmanager
-def _coded(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except apsw.FullError as error:
-        raise VideoContextError("INSUFFICIENT_DISK", DISK_FULL) from error
-    except (apsw.CorruptError, apsw.NotADBError) as error:
-        detail = f"{path} is damaged ({error}). Remove the folder that holds it, and ingest the videos again."
-        raise VideoContextError("CACHE_WRITE_FAILED", detail) from error
-    except apsw.BusyError as error:
-        raise VideoContextError("CACHE_WRITE_FAILED", f"Another program keeps {path} busy. Close it.") from error
-    except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError) as error:
-        detail = f"{path} cannot be written ({error}). Check that the disk has room. {NOT_WRITABLE}"
-        raise VideoContextError("CACHE_WRITE_FAILED", detail) from error
-
-
 def extensions() -> str:
     connection = _connect(":memory:", apsw.SQLITE_OPEN_READWRITE)
     connection.execute("CREATE VIRTUAL TABLE probe USING fts5(text)")
     return f"SQLite {apsw.sqlite_lib_version()}, FTS5, sqlite-vec {connection.execute('SELECT vec_version()').get}"
-
-
-class Inspection(Database):
-    """A view of an existing database that changes nothing on disk."""
-
-    def _open(self) -> apsw.Connection:
-        # With no log beside it the file is whole, and opening it as immutable creates none.
-        quiet = not self.path.with_name(f"{FILE_NAME}-wal").exists()
-        connection = _connect(self.path.as_uri() + "?immutable=1" * quiet, apsw.SQLITE_OPEN_READONLY)
-        _version(connection, self.path)
-        return connection
-
-    def exists(self) -> bool:
-        return self.path.is_file() and self.value("PRAGMA user_version") > 0
-
-    def verify(self, seconds: float) -> bool:
-        """Raises if the file is damaged. False if it is too large to check in the time given."""
-        timer = threading.Timer(seconds, self._connection.interrupt)
-        timer.start()
-        try:
-            with _coded(self.path):
-                if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
-                    raise apsw.CorruptError(" ".join(verdict.split()))
-        except apsw.InterruptError:
-            return False
-        finally:
-            timer.cancel()
-        return True

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from video_context.errors import Code, VideoContextError
 from video_context.store.database import Database
 
+STOPPED = VideoContextError("INGEST_INTERRUPTED", "The ingest was stopped. Ingest again to resume.")
 _ACTIVE = "state IN ('queued', 'running')"
 
 

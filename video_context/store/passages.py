@@ -9,7 +9,7 @@ from video_context.records import Kind, Passage
 from video_context.store.database import Database
 
 POSITION_BITS = 22
-KINDS: tuple[Kind, ...] = ("speech", "screen")
+KINDS: tuple[Kind, ...] = ("speech", "screen", "note")
 LAYOUT = struct.Struct("<ffHH")  # of each passage in a shard: start, end, words, whether it is in English
 
 
@@ -40,7 +40,7 @@ def clear(db: Database, video: int, kind: Kind) -> None:
     for table, column in (("passages", "id"), ("vectors", "id"), ("placements", "passage")):
         db.query(f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?", *bounds)
     db.query("DELETE FROM shards WHERE id = ?", shard_id(video, kind))
-    _revise(db, video)
+    _revise(db, video, kind)
 
 
 def append(db: Database, video: int, kind: Kind, entries: Sequence[Indexed]) -> int:
@@ -53,7 +53,7 @@ def append(db: Database, video: int, kind: Kind, entries: Sequence[Indexed]) -> 
         db.many("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", [(n, *e.passage, e.confidence) for n, e in numbered])
         db.many("INSERT INTO terms(rowid, listed) VALUES (?, ?)", [(n, e.terms) for n, e in numbered])
         layout += b"".join(LAYOUT.pack(e.passage.start, e.passage.end, e.words, e.english) for e in entries)
-        db.query("INSERT OR REPLACE INTO shards VALUES (?, ?, NULL, ?, NULL)", shard, _revise(db, video), layout)
+        db.query("INSERT OR REPLACE INTO shards VALUES (?, ?, NULL, ?, NULL)", shard, _revise(db, video, kind), layout)
     return first
 
 
@@ -61,13 +61,19 @@ def set_vectors(db: Database, video: int, kind: Kind, model: str, vectors: dict[
     db.query("DELETE FROM vectors WHERE id BETWEEN ? AND ?", *id_range(video, kind))
     db.many("INSERT INTO vectors VALUES (?, ?)", vectors.items())
     sql = "UPDATE shards SET model = ?, bits = ?, revision = ? WHERE id = ?"
-    db.query(sql, model, bits, _revise(db, video), shard_id(video, kind))
+    db.query(sql, model, bits, _revise(db, video, kind), shard_id(video, kind))
 
 
-def _revise(db: Database, video: int) -> int:
+def _revise(db: Database, video: int, kind: Kind) -> int:
     """Tell every process that the index changed, and bring the video's row in line with it."""
-    low, high = id_range(video, KINDS[0])[0], id_range(video, KINDS[-1])[1]
-    # Bytes are an estimate, fitted to whole libraries: text is held as passages, as segments and as terms.
+    if kind != "note":
+        count_bytes(db, video)
+        db.query("UPDATE videos SET embed_model = NULL WHERE key = ?", video)
+    return int(db.value("UPDATE meta SET value = value + 1 WHERE key = 'revision' RETURNING value"))
+
+
+def count_bytes(db: Database, video: int) -> None:
+    """An estimate, fitted to whole libraries: text is held as passages, as segments and as terms."""
     db.query(
         """UPDATE videos SET
             vector_count = (SELECT count(*) FROM vectors WHERE id BETWEEN ?1 AND ?2),
@@ -75,14 +81,24 @@ def _revise(db: Database, video: int) -> int:
                 (SELECT 4 * total(octet_length(text)) + 90 * count(*) FROM passages WHERE id BETWEEN ?1 AND ?2)
                 + (SELECT 1.25 * total(length(vector)) FROM vectors WHERE id BETWEEN ?1 AND ?2)
                 + (SELECT 60 * count(*) FROM placements WHERE passage BETWEEN ?1 AND ?2)
-            ),
-            embed_model = NULL
+                + (SELECT total(length(data)) FROM signals WHERE video = ?3)
+            )
         WHERE key = ?3""",
-        low,
-        high,
+        id_range(video, "speech")[0],
+        id_range(video, "screen")[1],
         video,
     )
-    return int(db.value("UPDATE meta SET value = value + 1 WHERE key = 'revision' RETURNING value"))
+
+
+def owners(db: Database, kind: Kind) -> list[int]:
+    return [key for (key,) in db.query("SELECT id >> 2 FROM shards WHERE id & 3 = ?", KINDS.index(kind))]
+
+
+def vectors_by_text(db: Database, video: int, kind: Kind) -> dict[tuple[str, str], bytes]:
+    """By model and text."""
+    model = vector_model(db, video, kind) or ""
+    sql = "SELECT text, vector FROM passages JOIN vectors USING (id) WHERE id BETWEEN ? AND ?"
+    return {(model, text): vector for text, vector in db.query(sql, *id_range(video, kind))}
 
 
 def vector_model(db: Database, video: int, kind: Kind) -> str | None:

@@ -37,10 +37,16 @@ MIGRATIONS = [
         video INTEGER REFERENCES videos ON DELETE CASCADE,
         start REAL, end REAL NOT NULL, text TEXT NOT NULL, speaker TEXT,
         words TEXT,                             -- JSON: for each, ms from the start, ms long, characters
+        original TEXT,                          -- JSON: text, speaker and words, where a correction changed them
         PRIMARY KEY(video, start)
     ) WITHOUT ROWID;
 
+    CREATE TABLE signals(
+        video INTEGER REFERENCES videos ON DELETE CASCADE, name TEXT, data BLOB NOT NULL, UNIQUE(video, name)
+    );
+
     -- id = video key << 24 | kind << 22 | position, so that a video's passages are one range in every table.
+    -- A note has the key of its subject in the notebook instead, and its own id in place of a speaker.
     CREATE TABLE passages(
         id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, text TEXT NOT NULL, speaker TEXT,
         confidence REAL

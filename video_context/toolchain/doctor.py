@@ -19,6 +19,8 @@ from video_context.results import Check, Diagnosis, Model
 from video_context.settings import Settings, usable_cores
 from video_context.sources import cookies, refusals
 from video_context.store import database, jobs, quota, videos
+from video_context.store.database import Database
+from video_context.store.notebook import Notebook
 from video_context.toolchain import choices, models
 
 _PROGRAM_SECONDS = 1.5
@@ -38,9 +40,10 @@ def examine(settings: Settings) -> Diagnosis:
         "cookies": _cookies,
         "sqlite": lambda _: ("ok", database.extensions(), None),
         "cache folder": lambda settings: _folder(settings.root, NOT_WRITABLE),
-        "data folder": lambda settings: _folder(settings.data_dir, "Fix its permissions, or set VCM_DATA_DIR."),
+        "data folder": lambda settings: _folder(settings.data_root, "Fix its permissions, or set VCM_DATA_DIR."),
         "models folder": lambda settings: _folder(settings.models_dir, "Fix its permissions, or set VCM_MODELS_DIR."),
         "database": _database,
+        "notebook": _notebook,
         "jobs": _jobs,
         "gpu": _gpu,
         "engines": _engines,
@@ -135,7 +138,7 @@ def _folder(path: Path, fix: str) -> Finding:
 
 
 def _database(settings: Settings) -> Finding:
-    with closing(database.Inspection(settings.root)) as db:
+    with closing(Database(settings.root, inspect_only=True)) as db:
         if not db.exists():
             return "ok", "Created on first use", None
         if not os.access(db.path, os.W_OK):
@@ -145,9 +148,16 @@ def _database(settings: Settings) -> Finding:
         return "ok", f"{videos.count(db)} videos, {used:.2f} of {budget:g} GB, {verdict}", None
 
 
+def _notebook(settings: Settings) -> Finding:
+    with closing(Notebook(settings.data_root, inspect_only=True)) as book:
+        if not book.exists():
+            return "ok", "Created with the first note, correction or edit", None
+        return "ok", f"{book.path}, {'intact' if book.verify(_DATABASE_SECONDS) else 'sound as far as checked'}", None
+
+
 def _jobs(settings: Settings) -> Finding:
     failed, orphaned = [], []
-    with suppress(VideoContextError), closing(database.Inspection(settings.root)) as db:
+    with suppress(VideoContextError), closing(Database(settings.root, inspect_only=True)) as db:
         if db.exists():
             failed = jobs.failed(db)
             orphaned = [job for job in jobs.running(db) if not _is_alive(job.process)]
@@ -192,7 +202,7 @@ Role = Literal["asr", "ocr", "embedding"]
 
 def _chosen(settings: Settings) -> list[tuple[Role, models.Pin | str]]:
     embed_name = settings.embed_model
-    with suppress(VideoContextError), closing(database.Inspection(settings.root)) as db:
+    with suppress(VideoContextError), closing(Database(settings.root, inspect_only=True)) as db:
         embed_name = embed_name or (db.setting("embed_model") if db.exists() else None)
     default = models.pins()[choices.DEFAULT_OCR_MODEL]
     reader = "easyocr" if settings.ocr_backend == "easyocr" else choices.ocr_model(settings.ocr_language) or default

@@ -1,0 +1,103 @@
+"""The commands for facts, filmstrips, notes and corrections."""
+
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from video_context import arguments
+from video_context.cli import display, options, progress
+from video_context.library import Library
+
+commands = click.Group()
+
+
+@commands.command()
+@click.argument("video")
+@click.argument("kind", type=click.Choice(get_args(arguments.FactKind)))
+@options.of("get_facts", "start", "end", "offset")
+@options.as_json
+def facts(video: str, kind: arguments.FactKind, as_json: bool, **part: Any) -> None:
+    """List a VIDEO's scenes, silences, loudness, words or highlights."""
+    library = Library()
+    display.show(progress.patiently(lambda: library.get_facts(video, kind, wait_seconds=1, **part)), as_json)
+
+
+@commands.command()
+@click.argument("video")
+@click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The .jpg file to write.")
+@options.of("get_filmstrip", "start", "end")
+@options.overwrite
+@options.as_json
+def filmstrip(video: str, output: Path, overwrite: bool, as_json: bool, **part: Any) -> None:
+    """Save a contact sheet of a VIDEO's distinct pictures."""
+    strip = Library().get_filmstrip(video, **part)
+    display.deliver(strip.image or b"", output, overwrite)
+    display.show(strip, as_json)
+
+
+@commands.command()
+@click.argument("video")
+@click.argument("start")
+@click.argument("end")
+@click.argument("text")
+@options.of("add_note", "status", "quote", "frames", "tags", "supersedes")
+@options.as_json
+def note(video: str, as_json: bool, **note: Any) -> None:
+    """Record a finding about a span of a VIDEO."""
+    display.show(Library().add_note(video, **note), as_json)
+
+
+@commands.command()
+@click.argument("video", required=False)
+@options.of("list_notes", "start", "end", "status", "tag", "history", "offset")
+@options.as_json
+def notes(video: str | None, as_json: bool, **filters: Any) -> None:
+    """List the notes on a VIDEO, or all."""
+    display.show(Library().list_notes(video, **filters), as_json)
+
+
+@commands.command()
+@click.argument("video", required=False)
+@click.option("-o", "--output", required=True, help="A .jsonl file, or a folder for Obsidian.")
+@options.overwrite
+@options.as_json
+def export_notes(video: str | None, output: str, overwrite: bool, as_json: bool) -> None:
+    """Export the notes on a VIDEO, or all."""
+    display.show(Library().export_notes(output, video, overwrite), as_json)
+
+
+@commands.command()
+@click.argument("file")
+@options.as_json
+def import_notes(file: str, as_json: bool) -> None:
+    """Add the notes and corrections of a .jsonl FILE."""
+    display.show(Library().import_notes(file), as_json)
+
+
+@commands.command()
+@click.argument("video")
+@click.confirmation_option(prompt="Remove its notes and corrections for good?")
+@options.as_json
+def purge_notes(video: str, as_json: bool) -> None:
+    """Remove a VIDEO's notes and corrections for good."""
+    display.show(Library().purge_notes(video), as_json)
+
+
+@commands.command()
+@click.argument("video")
+@click.argument("find", required=False)
+@click.argument("replace", required=False)
+@options.of("correct_transcript", "speaker", "was_speaker", "start", "end")
+@options.as_json
+def correct(video: str, as_json: bool, **correction: Any) -> None:
+    """Replace misheard words in a VIDEO's transcript, or name a speaker."""
+    display.show(Library().correct_transcript(video, **correction), as_json)
+
+
+@commands.command()
+@click.argument("video")
+@options.as_json
+def corrections(video: str, as_json: bool) -> None:
+    """Show a VIDEO's corrections beside the original words."""
+    display.show(Library().list_corrections(video), as_json)

@@ -1,0 +1,81 @@
+"""A video's measured facts, in pages."""
+
+import json
+import math
+from itertools import pairwise
+from typing import Any
+
+from video_context import results
+from video_context.arguments import FactKind
+from video_context.records import Span
+from video_context.signals import highlights, levels
+from video_context.speech.segments import whole_words
+from video_context.store import content
+from video_context.store.database import Database
+from video_context.store.video import Video
+
+SHORTEST_SILENCE = 0.3
+_LOUDNESS_FACTS = 300  # for any range, so that one reply shows its shape
+_PAGE_BYTES = 24_000
+
+NEEDS: dict[FactKind, list[content.Signal]] = {
+    "scene": ["scenes"],
+    "silence": ["levels"],
+    "loudness": ["levels"],
+    "word": ["words"],
+    "highlight": ["levels", "scenes"],
+}
+
+
+def sound_levels(db: Database, video: Video) -> levels.Levels:
+    return levels.unpack(content.signal(db, video.key, "levels") or b"")
+
+
+def page(db: Database, video: Video, kind: FactKind, span: Span, offset: int) -> results.Facts:
+    found = [
+        fact for fact in _all(db, video, kind, span) if fact[0] < span[1] and (fact[1] > span[0] or fact[0] >= span[0])
+    ]
+    facts = [
+        results.Fact(start_seconds=start, end_seconds=end, **more) for start, end, more in found[offset : offset + 1000]
+    ]
+    shown = results.fitting(facts, _PAGE_BYTES)
+    note = None
+    if kind in ("silence", "loudness") and not content.signal(db, video.key, "levels"):
+        note = "The video has no sound."
+    more = results.following(offset, shown, len(found))
+    return results.Facts(video_id=video.id, kind=kind, facts=shown, total=len(found), next_offset=more, note=note)
+
+
+def _all(db: Database, video: Video, kind: FactKind, span: Span) -> list[tuple[float, float, dict[str, Any]]]:
+    duration = video.about.duration or 0
+    if kind == "word":
+        said = content.segments(db, video.key, max(0, span[0] - 30), span[1] + 1, words=True)
+        return [(w.start, w.end, {"text": w.text.strip(), "speaker": s.speaker}) for s in said for w in whole_words(s)]
+    sound, boundaries = sound_levels(db, video), json.loads(content.signal(db, video.key, "scenes") or "null")
+    if kind == "scene":
+        edges = [(0, 0, None), *boundaries, (duration, None, None)] if boundaries is not None else []
+        return [
+            (start, end, {"start_frame": frame, "transition": how})
+            for (start, frame, how), (end, _, _) in pairwise(edges)
+        ]
+    if kind == "silence":
+        return [(start, min(end, duration), {}) for start, end in levels.silences(sound, SHORTEST_SILENCE)]
+    if kind == "highlight":
+        found = highlights.find(
+            duration, sound, [time for time, _, _ in boundaries or []], list(content.segments(db, video.key))
+        )
+        return [(start, end, {"score": score, "reason": reason}) for start, end, score, reason in found]
+    low, high = (
+        round(span[0] / levels.STEP_SECONDS),
+        min(len(sound), math.ceil(min(span[1], 1e6) / levels.STEP_SECONDS)),
+    )
+    steps = max(10, 10 * math.ceil((high - low) / _LOUDNESS_FACTS / 10))
+    averages = levels.averaged(sound[low:high], steps).tolist() if high > low else []
+    return [
+        (
+            round(at * levels.STEP_SECONDS, 2),
+            round(min(high, at + steps) * levels.STEP_SECONDS, 2),
+            {"level_db": round(level, 1), "peak_db": float(sound[at : min(high, at + steps)].max())},
+        )
+        for at, level in zip(range(low, high, steps), averages, strict=True)
+    ]

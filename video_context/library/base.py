@@ -1,0 +1,64 @@
+"""What every part of the API stands on: settings, the two databases, and naming a video."""
+
+import threading
+from typing import TYPE_CHECKING, Any, Self
+
+from video_context import settings
+from video_context.errors import failing_as
+from video_context.ingest import upkeep
+from video_context.sources import naming
+from video_context.store import videos
+from video_context.store.database import Database
+from video_context.store.notebook import Notebook
+from video_context.store.video import Video
+
+if TYPE_CHECKING:
+    pass
+
+
+class Base:
+    def __init__(self, **overrides: Any) -> None:
+        self.settings = settings.load(**overrides)
+        self._database = Database(self.settings.root)
+        self._book = Notebook(self.settings.data_root)
+        self._slot: int | None = None
+        self._opened, self._opening = False, threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Jobs go on in their workers."""
+        self._database.close()
+        self._book.close()
+
+    def open(self) -> None:
+        """Do the upkeep now that the first call would do: apply the quota, and resume what is queued."""
+        self._open(prune=True)
+
+    @property
+    def _db(self) -> Database:
+        return self._open(prune=True)
+
+    def _open(self, prune: bool) -> Database:
+        with self._opening, failing_as("CACHE_WRITE_FAILED", OSError):
+            if not self._opened:
+                upkeep.on_opening(self._database, self.settings, prune)
+                self._opened = True
+        return self._database
+
+    def _synced(self) -> Database:
+        upkeep.follow_notebook(self._db, self._book, self.settings)
+        return self._db
+
+    def _subject(self, name: str) -> str:
+        return naming.find_batch(self._db, name) or naming.require(self._db, name).id
+
+    def _use(self, name: str) -> Video:
+        video = naming.require(self._synced(), name)
+        with self._db.unless_busy():
+            videos.touch(self._db, [video.key])
+        return video

@@ -1,0 +1,106 @@
+"""Taking videos in, and following their jobs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from video_context import arguments as a
+from video_context import limits, results
+from video_context.ingest import status, submit, upkeep, workers
+from video_context.ingest.request import Request
+from video_context.library.base import Base
+from video_context.operation import operation
+from video_context.sources import naming
+from video_context.store import jobs
+
+if TYPE_CHECKING:
+    pass
+
+
+class Ingesting(Base):
+    @operation(online=True)
+    def ingest_video(
+        self,
+        url_or_path: Annotated[
+            a.Name | Annotated[list[a.Name], Field(min_length=1)],
+            Field(description="A file, URL or YouTube id; or a folder, playlist or list of these, as one batch."),
+        ],
+        whisper_fallback: Annotated[bool, Field(description="Transcribe where there are no captions.")] = True,
+        force: Annotated[bool, Field(description="Index it again, even if that is done.")] = False,
+        visual: Annotated[bool, Field(description="Keep keyframes and read the text on screen.")] = True,
+        embed: Annotated[bool, Field(description="Make it searchable by meaning as well as by words.")] = True,
+        language: a.Language = None,
+        force_whisper: Annotated[bool, Field(description="Transcribe even where there are captions.")] = False,
+        collection: a.Into = None,
+        use_glossary: Annotated[bool, Field(description="Tell Whisper the terms corrected in its collection.")] = False,
+        pin: Annotated[bool, Field(description="Keep it from being evicted from the cache.")] = False,
+        wait_seconds: a.Wait = 0,
+    ) -> results.Ingest:
+        """Index what is said and shown in a video. The work goes on in the background; what is already indexed is
+        not done again."""
+        request = Request(
+            whisper_fallback=whisper_fallback,
+            force=force,
+            visual=visual,
+            embed=embed,
+            language=language,
+            force_whisper=force_whisper,
+            use_glossary=use_glossary,
+            pin=pin,
+            slot=self._slot,
+            settings=dict(self.settings),
+        )
+        if isinstance(url_or_path, list):
+            limits.check("The number of sources", len(url_or_path), limits.BATCH_VIDEOS, "Ingest them in parts.")
+            return self._followed(submit.submit_batch(self._db, url_or_path, request, collection), wait_seconds)
+        return self._followed(submit.submit(self._db, url_or_path, request, collection), wait_seconds)
+
+    @operation(read_only=True)
+    def get_ingest_status(self, video_id: a.Video, wait_seconds: a.Wait = 0) -> results.Status:
+        """How far the ingest of a video or batch has come, what can be used so far, and what is missing. The last
+        stage is done or error."""
+        subject = self._subject(video_id)
+        status.wait(self._db, subject, wait_seconds)
+        return status.of(self._db, subject)
+
+    @operation()
+    def repair_embeddings(
+        self,
+        video_id: a.Video,
+        force: Annotated[bool, Field(description="Replace vectors that are already there.")] = False,
+        wait_seconds: a.Wait = 0,
+    ) -> results.Ingest:
+        """Make a video searchable by meaning, from its stored text."""
+        video, request = naming.require(self._db, video_id), upkeep.repair(self.settings, force)
+        return self._followed(submit.queue(self._db, video, request, None, batched=False), wait_seconds)
+
+    def wait(self, video_id: str) -> results.Status:
+        """Block until the ingest of a video or batch has ended, however long that takes."""
+        while (state := self.get_ingest_status(video_id, a.MOST_WAIT_SECONDS)).running:
+            pass
+        return state
+
+    def stop_ingest(self, video_id: str) -> None:
+        """Stop the ingest of a video or batch. What is done is kept, and ingesting again resumes."""
+        jobs.stop(self._db, self._subject(video_id), jobs.STOPPED)
+
+    @contextmanager
+    def on_cluster(self, address: str) -> Iterator[None]:
+        """Ingests that start inside the block are extracted by a Dask cluster, and stop when it is left."""
+        from video_context.ingest import cluster
+
+        with cluster.driving(self._db, address) as self._slot:
+            try:
+                yield
+            finally:
+                self._slot = None
+
+    def _followed(self, submitted: submit.Submitted, seconds: float) -> results.Ingest:
+        workers.tend(self._db)
+        status.wait(self._db, submitted.subject, seconds)
+        state = status.of(self._db, submitted.subject)
+        return results.Ingest(
+            **dict(state), cached=submitted.cached, already_running=submitted.already_running, next=state.next_step()
+        )

@@ -1,0 +1,126 @@
+"""Checking a quotation against what is said and shown, and whether what a note rests on has changed since."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from rapidfuzz import fuzz
+
+from video_context import clock, text
+from video_context.errors import VideoContextError
+from video_context.records import Box, Span
+from video_context.screen.order import reading_order
+from video_context.search import passages, query, terms
+from video_context.sources import local, naming
+from video_context.store import content, videos
+from video_context.store.database import Database
+from video_context.store.notebook import Note, Subject
+from video_context.store.video import Video
+
+_SLACK_SECONDS = 1.0  # Transcripts show whole seconds.
+_LINES_AT_ONCE = 4
+
+Where = Literal["speech", "screen"]
+
+
+class _Wording(NamedTuple):
+    text: str
+    span: Span
+    where: Where
+
+
+def spoken(db: Database, video: Video, span: Span) -> str:
+    """The words of the span, to the word where there are word times."""
+    low, high = span[0] - _SLACK_SECONDS, span[1] + _SLACK_SECONDS
+    parts = []
+    for segment in content.segments(db, video.key, max(0, span[0] - 30), high, words=True):
+        if segment.words:
+            parts.append("".join(word.text for word in segment.words if word.end > low and word.start < high).strip())
+        elif segment.end > span[0] and segment.start < high - _SLACK_SECONDS / 2:
+            parts.append(segment.text)
+    return text.join(parts)
+
+
+def words_digest(db: Database, video: Video, span: Span) -> str:
+    said = [s.text for s in content.segments(db, video.key, max(0, span[0] - 30), span[1] + 0.001) if s.end >= span[0]]
+    return hashlib.sha256(" ".join(said).encode()).hexdigest()[:16]
+
+
+def _shown(db: Database, video: Video, span: Span) -> Iterator[str]:
+    """The text of each state of the screen within the span."""
+    placed = [(line, at) for line, at in content.placements(db, video.key) if at.end > span[0] and at.start <= span[1]]
+    for time in sorted({max(at.start, span[0]) for _, at in placed}):
+        lines: list[tuple[str, Box]] = [(line, at.box) for line, at in placed if at.start <= time < at.end]
+        yield " ".join(line for line, _ in reading_order(lines, lambda item: item[1]))
+
+
+def check_quote(db: Database, video: Video, span: Span, quote: str) -> Where:
+    if not (phrase := query.phrase(quote)):
+        raise VideoContextError("INVALID_ARGUMENT", "The quote has no words.")
+    if phrase.pattern.search(terms.canonical(spoken(db, video, span))):
+        return "speech"
+    if any(phrase.pattern.search(terms.canonical(state)) for state in _shown(db, video, span)):
+        return "screen"
+    problem = f"That quote is not said or shown between {clock.stamp(span[0])} and {clock.stamp(span[1])}."
+    if not (found := closest(db, video, quote, span)):
+        raise VideoContextError("INVALID_ARGUMENT", f"{problem} The video has no text; cite a frame instead.")
+    place = f"{found.where}, start={found.span[0]:g}, end={found.span[1]:g} ({clock.stamp(found.span[0])})"
+    raise VideoContextError("INVALID_ARGUMENT", f'{problem} The closest wording is "{found.text}" in {place}.')
+
+
+def closest(db: Database, video: Video, quote: str, near: Span) -> _Wording | None:
+    said = passages.from_speech(content.segments(db, video.key))
+    reach = 2 + len(quote) // 60
+    runs = [[_Wording(p.text, (p.start, p.end), "speech") for p in said[at : at + reach]] for at in range(len(said))]
+    states = defaultdict(list)
+    for line, at in content.placements(db, video.key):
+        states[at.start].append(_Wording(line, at[:2], "screen"))
+    runs += [lines[at : at + _LINES_AT_ONCE] for lines in states.values() for at in range(len(lines))]
+    wanted = quote.lower()
+
+    def likeness(run: list[_Wording]) -> tuple[float, float]:
+        whole = " ".join(part.text for part in run).lower()
+        score = fuzz.partial_ratio(wanted, whole) if len(whole) >= len(wanted) else fuzz.ratio(wanted, whole)
+        return score + 4 * (run[0].span[0] <= near[1] and run[-1].span[1] >= near[0]), -abs(run[0].span[0] - near[0])
+
+    if not runs:
+        return None
+    best = max(runs, key=likeness)
+    whole = " ".join(part.text for part in best)
+    match = fuzz.partial_ratio_alignment(wanted, whole.lower())
+    assert match
+    start, end = whole.rfind(" ", 0, match.dest_start + 1) + 1, f"{whole} ".find(" ", max(0, match.dest_end - 1))
+    covered, position = [], 0
+    for part in best:
+        covered += [part.span] * (position < end and position + len(part.text) > start)
+        position += len(part.text) + 1
+    covered = covered or [best[0].span]
+    return _Wording(text.shortened(whole[start:end], 1000), (covered[0][0], covered[-1][1]), best[0].where)
+
+
+def source_changed(db: Database, subject: Subject) -> bool:
+    if video := videos.find(db, subject.video_id):
+        return naming.source_state(db, video) == "changed"
+    if not subject.locator.startswith("file:") or local.stamp(path := local.from_uri(subject.locator)) in (
+        None,
+        subject.stamp,
+    ):
+        return False
+    try:
+        return local.identify(path).id != subject.video_id
+    except VideoContextError:
+        return False
+
+
+def staleness(db: Database, note: Note, source_has_changed: bool) -> str | None:
+    if source_has_changed:
+        return "The file has been replaced since this note was checked."
+    video = videos.find(db, note.video_id)
+    if not video or not video.transcript or video.transcript.resume_at is not None:
+        return None
+    if note.transcript not in (None, video.transcript.digest):
+        return "The transcript has changed since this note was checked."
+    if note.words not in (None, words_digest(db, video, (note.start, note.end))):
+        return "The words in its span have been corrected since this note was checked."
+    return None

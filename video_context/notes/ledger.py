@@ -1,0 +1,218 @@
+"""Adding to and reading the ledger of notes and corrections."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache
+
+from video_context import clock, results, text
+from video_context.errors import VideoContextError
+from video_context.export import files
+from video_context.notes import corrections, evidence
+from video_context.records import Span, Verdict
+from video_context.sources import local, naming, urls
+from video_context.store import content, notebook, videos
+from video_context.store.database import Database
+from video_context.store.notebook import CitedFrame, Correction, Note, Notebook, Subject
+from video_context.store.video import Video
+
+_SLACK_SECONDS = 1.0
+
+
+def about(db: Database, book: Notebook, name: str) -> list[Subject]:
+    """What a name has been written about, whether or not the library still holds it."""
+    path, bare = local.as_path(name), local.unquoted(name)
+    names = [text.clean(bare), path.as_uri()]
+    if local.exists(path) and path.is_file():
+        identity = local.identify(path)
+        names.append(known.id if (known := videos.find(db, identity.name)) else identity.id)
+    elif url := urls.as_url(bare):
+        names.append(urls.video_id(url))
+    found = [video for each in names if (video := videos.find(db, each))]
+    subjects = notebook.named(book, names + [each for video in found for each in names_of(video)])
+    if not subjects and not found:
+        naming.require(db, name)
+    return subjects
+
+
+def names_of(video: Video) -> list[str]:
+    return [video.id, *[video.source.locator] * (video.source.kind == "local")]
+
+
+def _subject(book: Notebook, video: Video) -> int:
+    return notebook.revise(
+        book, video.id, video.about.title, video.source.locator, video.about.link, video.source.stamp
+    )
+
+
+def add_note(
+    db: Database,
+    book: Notebook,
+    video: Video,
+    span: Span,
+    claim: str,
+    status: Verdict,
+    quote: str | None,
+    moments: list[float],
+    tags: list[str],
+    supersedes: str | None,
+    look: Callable[[float], results.Frame],
+) -> results.AddedNote:
+    claim, quote = "\n".join(filter(None, map(text.clean, claim.splitlines()))), text.clean(quote or "") or None
+    tags = sorted({tag for tag in (text.clean(each).lstrip("#") for each in tags) if tag})
+    _check(video, span, claim, status, quote, moments)
+    said = video.transcript if video.transcript and video.transcript.resume_at is None else None
+    with db.reading():
+        quoted_from = evidence.check_quote(db, video, span, quote) if quote else None
+        words = evidence.words_digest(db, video, span) if said else None
+    # The id follows from what is said, which makes a retry harmless.
+    facts = (video.id, span, claim, status, quote, moments, tags, supersedes, said and said.digest, words)
+    note_id = f"note-{hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]}"
+    cited = [] if notebook.note(book, note_id) else [_saved(book, look(moment)) for moment in moments]
+    with book.writing():
+        if fresh := not (written := notebook.note(book, note_id)):
+            _check_revision(book, video, supersedes)
+            written = Note(
+                id=note_id,
+                video_id=video.id,
+                start=span[0],
+                end=span[1],
+                text=claim,
+                status=status,
+                quote=quote,
+                quoted_from=quoted_from,
+                frames=cited,
+                tags=tags,
+                supersedes=supersedes,
+                created_at=time.time(),
+                source=video.source.locator,
+                transcript=said.digest if said else None,
+                words=words,
+            )
+            notebook.add_note(book, _subject(book, video), written)
+    assert written
+    return results.AddedNote(**dict(presenter(db, book)(written)), created=fresh)
+
+
+def _check(video: Video, span: Span, claim: str, status: Verdict, quote: str | None, moments: list[float]) -> None:
+    problem, duration = None, video.about.duration or math.inf
+    if not claim:
+        problem = "The note has no text."
+    elif span[1] < span[0]:
+        problem = "end is before start."
+    elif span[0] > duration or span[1] > duration + _SLACK_SECONDS:
+        problem = f"The span is past the end, which is {clock.stamp(duration)} ({duration:g} s)."
+    elif status == "verified" and not (quote or moments):
+        problem = "A verified note needs a quote or a frame. Give one, or call it a hypothesis."
+    elif any(not span[0] - _SLACK_SECONDS <= moment <= span[1] + _SLACK_SECONDS for moment in moments):
+        problem = "Each cited frame must lie between start and end."
+    if problem:
+        raise VideoContextError("INVALID_ARGUMENT", problem)
+
+
+def _check_revision(book: Notebook, video: Video, supersedes: str | None) -> None:
+    if not supersedes:
+        return
+    earlier = notebook.note(book, supersedes)
+    if not earlier or earlier.video_id not in [each.video_id for each in notebook.named(book, names_of(video))]:
+        raise VideoContextError(
+            "INVALID_ARGUMENT", f"This video has no note {text.clean(supersedes)[:40]!r}. See list_notes."
+        )
+    if later := notebook.successor(book, supersedes):
+        raise VideoContextError(
+            "REVISION_CONFLICT", f"{later} has already superseded that note. Revise {later} instead."
+        )
+    for subject in notebook.named(book, [earlier.video_id]):  # It may be of the file's earlier content.
+        notebook.revise(book, *subject[1:6])
+
+
+def _saved(book: Notebook, frame: results.Frame) -> CitedFrame:
+    assert frame.image
+    return CitedFrame(seconds=frame.frame_timestamp_seconds, sha256=save_frame(book, frame.image))
+
+
+def save_frame(book: Notebook, jpeg: bytes) -> str:
+    book.setting("identity")  # which makes its folder, and makes it private
+    digest = hashlib.sha256(jpeg).hexdigest()
+    files.save(notebook.frame_path(book, digest), jpeg, durable=True)
+    return digest
+
+
+def presenter(db: Database, book: Notebook) -> Callable[[Note], results.Note]:
+    @cache
+    def subject_of(video_id: str) -> tuple[Subject, bool]:
+        subject = next(each for each in notebook.named(book, [video_id]))
+        return subject, evidence.source_changed(db, subject)
+
+    def present(note: Note) -> results.Note:
+        subject, changed = subject_of(note.video_id)
+        video, why = videos.find(db, note.video_id), evidence.staleness(db, note, changed)
+        link = naming.link(video) if video else subject.link or (None if changed else subject.locator)
+        return results.Note(
+            note_id=note.id,
+            video_id=note.video_id,
+            title=subject.title,
+            start_seconds=note.start,
+            end_seconds=note.end,
+            text=note.text,
+            status=note.status,
+            stale=why is not None,
+            stale_reason=why,
+            quote=note.quote,
+            quoted_from=note.quoted_from,
+            frames=[
+                results.CitedFrame(
+                    timestamp_seconds=each.seconds,
+                    sha256=each.sha256,
+                    path=local.readable(notebook.frame_path(book, each.sha256)),
+                )
+                for each in note.frames
+            ],
+            tags=note.tags,
+            url=link and urls.at(link, note.start),
+            supersedes=note.supersedes,
+            superseded_by=notebook.successor(book, note.id),
+            created_at=datetime.fromtimestamp(note.created_at, UTC).isoformat(timespec="seconds"),
+        )
+
+    return present
+
+
+def listed(book: Notebook, subjects: list[Subject] | None, history: bool = False) -> list[Note]:
+    written = notebook.notes(book, None if subjects is None else [subject.key for subject in subjects])
+    chosen = written if history else [note for note in written if not notebook.successor(book, note.id)]
+    return sorted(chosen, key=lambda note: (note.video_id, note.start))
+
+
+def correct(db: Database, book: Notebook, video: Video, correction: Correction) -> int:
+    """Records the correction if it changes anything. Returns in how many places."""
+    if bool(correction.find) != (correction.replace is not None) or not (correction.find or correction.speaker):
+        raise VideoContextError("INVALID_ARGUMENT", "Give find with replace, or speaker, or both.")
+    if not video.transcript:
+        raise VideoContextError("STAGE_NOT_READY", "There is no transcript to correct yet. See get_ingest_status.")
+    said = list(content.segments(db, video.key, words=True))
+    changes = corrections.apply(said, correction)[1]
+    with book.writing():
+        same = correction.model_dump(exclude={"created_at", "collections"})
+        repeated = any(each.model_dump(include=set(same)) == same for each in notebook.corrections(book, video.id))
+        if changes:
+            notebook.add_correction(book, _subject(book, video), correction)
+    if changes or repeated:
+        return changes
+    found = correction.find and evidence.closest(
+        db, video, correction.find, (correction.start, correction.end or math.inf)
+    )
+    hint = f' The closest wording is "{found.text}" in {found.where} at {clock.stamp(found.span[0])}.' if found else ""
+    raise VideoContextError("INVALID_ARGUMENT", f"That changes nothing in this part of the transcript.{hint}")
+
+
+def purge(book: Notebook, subjects: list[Subject]) -> int:
+    with book.writing():
+        doomed = {frame.sha256 for note in notebook.notes(book, [s.key for s in subjects]) for frame in note.frames}
+        count = sum(notebook.purge(book, subject) for subject in subjects)
+        doomed -= {frame.sha256 for note in notebook.notes(book, None) for frame in note.frames}
+    for digest in doomed:
+        notebook.frame_path(book, digest).unlink(missing_ok=True)
+    return count

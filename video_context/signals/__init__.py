@@ -1,0 +1,1 @@
+"""Scenes, levels, silences and highlights: media in, plain records out."""

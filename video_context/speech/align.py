@@ -1,0 +1,92 @@
+"""Giving the captions' own words their times, by aligning them to the sound."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import numpy as np
+
+from video_context import text
+from video_context.media.audio import RATE, Samples
+from video_context.records import Progress, Segment, Word
+from video_context.signals import levels
+from video_context.speech import segments as shaping
+from video_context.speech.whisper import Whisper
+from video_context.speech.windows import WINDOW_SECONDS, Piece
+
+_SLACK_SECONDS = 0.5  # by which a cue's times may be off
+_PAUSE_SECONDS = 3  # A longer one may hold speech without captions, which would draw words to it.
+_MOST_BYTES = 700  # of text in a window, well inside Whisper's 448 tokens
+
+
+def align(
+    untimed: list[Segment], sound: Iterator[Samples], whisper: Whisper, language: str | None, progress: Progress
+) -> list[Segment]:
+    done: list[Segment] = []
+    jobs = _with_sound(_runs(untimed), sound)
+    with ThreadPoolExecutor(whisper.workers) as pool:
+        while batch := list(islice(jobs, 4 * whisper.workers)):
+            for run in pool.map(lambda job: _aligned(whisper, language, *job), batch):
+                done += run
+                progress(len(done) / len(untimed))
+    return done
+
+
+def _runs(untimed: list[Segment]) -> list[list[Segment]]:
+    runs: list[list[Segment]] = []
+    for segment in untimed:
+        run = runs[-1] if runs else []
+        fits = run and segment.end - run[0].start <= WINDOW_SECONDS - 2 * _SLACK_SECONDS
+        if (
+            fits
+            and segment.start - run[-1].end < _PAUSE_SECONDS
+            and sum(len(s.text.encode()) for s in [*run, segment]) < _MOST_BYTES
+        ):
+            run.append(segment)
+        else:
+            runs.append([segment])
+    return runs
+
+
+def _with_sound(runs: list[list[Segment]], sound: Iterator[Samples]) -> Iterator[tuple[list[Segment], Piece]]:
+    buffer, begins = np.zeros(0, np.float32), 0
+    for index, run in enumerate(runs):
+        # The slack stops at a neighbouring cue, whose words would otherwise be heard and not written.
+        before = runs[index - 1][-1].end if index else 0
+        after = runs[index + 1][0].start if index + 1 < len(runs) else np.inf
+        start, end = run[0].start, max(segment.end for segment in run)
+        start, end = max(start - _SLACK_SECONDS, min(before, start)), min(end + _SLACK_SECONDS, max(after, end))
+        low = max(begins, round(start * RATE))
+        high = min(round(end * RATE), low + WINDOW_SECONDS * RATE)
+        pieces, reached = [buffer], begins + len(buffer)
+        while reached < high and (samples := next(sound, None)) is not None:
+            if reached <= low:
+                pieces, begins = [], reached
+            pieces.append(samples)
+            reached += len(samples)
+        buffer, begins = np.concatenate(pieces)[low - begins :], low
+        yield run, Piece(low / RATE, buffer[: max(0, high - low)])
+
+
+def _aligned(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
+    spread = [segment._replace(words=tuple(shaping.timed_words(segment))) for segment in run]
+    if piece.seconds < 0.2 or np.abs(piece.samples).max() < 1e-4:
+        return spread
+    words = [word for segment in spread for word in segment.words]
+    spoken = [word.text if word.text[0] == " " or not text.is_latin(word.text) else f" {word.text}" for word in words]
+    edges = whisper.align(piece, spoken, language)
+    if not edges:
+        return spread
+    meter = levels.Meter()
+    list(meter.passing(iter([piece.samples])))
+    pauses = [(piece.start + a, piece.start + b) for a, b in levels.silences(levels.unpack(meter.packed), 0.12)]
+    timed = iter(Word(*_trimmed(span, pauses), word.text) for word, span in zip(words, edges, strict=True))
+    return [segment._replace(words=tuple(islice(timed, len(segment.words)))) for segment in spread]
+
+
+def _trimmed(span: tuple[float, float], pauses: list[tuple[float, float]]) -> tuple[float, float]:
+    """The aligner gives every pause to some word. Keep the word's longest stretch of sound."""
+    sounding = shaping.gaps(pauses[max(0, bisect_right(pauses, span) - 2) :], span, 0)
+    start, end = max(sounding, key=lambda part: part[1] - part[0], default=span)
+    return round(start, 3), round(end, 3)
