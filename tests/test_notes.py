@@ -148,10 +148,11 @@ def test_a_correction_reaches_search_and_exports_and_survives_a_new_ingest(libra
 
 
 def test_whisper_gets_the_glossary_only_when_asked(library, talk, tmp_path):
-    library.correct_transcript(talk, "Friday", "Practise Failures")
-    making.ffmpeg("-ss 20 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
-    assert "practice" in said(library, ingest(library, path, collection="team").video_id)
-    assert "practise" in said(library, ingest(library, path, force=True, use_glossary=True).video_id).lower()
+    making.ffmpeg("-ss 7 -t 7 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
+    library.correct_transcript(talk, "deploy", "Sertificate")
+    plain = said(library, ingest(library, path, collection="team").video_id)
+    primed = said(library, ingest(library, path, force=True, use_glossary=True).video_id)
+    assert "certificate" in plain and primed.lower() == plain.lower().replace("certificate", "sertificate")
 
 
 WORDS = st.lists(st.sampled_from(["ab", "abc", "x"]), min_size=1, max_size=4)

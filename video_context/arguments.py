@@ -11,6 +11,8 @@ MOST_WAIT_SECONDS = 50
 Format = Literal["txt", "md", "srt", "vtt", "json", "csv", "docx", "html"]
 
 
+Preset = Literal["source", "1080p", "720p", "vertical", "square", "audio"]
+CaptionMode = Literal["none", "burn", "beside"]
 FactKind = Literal["scene", "silence", "loudness", "word", "highlight"]
 
 

@@ -2,14 +2,15 @@
 
 import json
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from video_context import results
 from video_context.arguments import FactKind
-from video_context.records import Span
+from video_context.records import Signal, Span, Word
 from video_context.signals import highlights, levels
-from video_context.speech.segments import whole_words
+from video_context.speech import segments
 from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.video import Video
@@ -18,7 +19,7 @@ SHORTEST_SILENCE = 0.3
 _LOUDNESS_FACTS = 300  # for any range, so that one reply shows its shape
 _PAGE_BYTES = 24_000
 
-NEEDS: dict[FactKind, list[content.Signal]] = {
+NEEDS: dict[FactKind, list[Signal]] = {
     "scene": ["scenes"],
     "silence": ["levels"],
     "loudness": ["levels"],
@@ -29,6 +30,32 @@ NEEDS: dict[FactKind, list[content.Signal]] = {
 
 def sound_levels(db: Database, video: Video) -> levels.Levels:
     return levels.unpack(content.signal(db, video.key, "levels") or b"")
+
+
+def words(db: Database, video: Video, span: Span, only_timed: bool = False) -> list[tuple[Word, str | None]]:
+    """With their speakers. Whisper stretches words over the pauses beside them, so measured silences are taken off."""
+    said = content.segments(db, video.key, max(0, span[0] - 30), span[1] + 1, words=True)
+    pauses = _pauses(content.signal(db, video.key, "levels") or b"")
+    return [
+        (
+            segments.trimmed(
+                word._replace(text=f" {word.text}") if not index and word.text[0].isascii() else word, pauses
+            ),
+            each.speaker,
+        )
+        for each in said
+        if each.words or not only_timed
+        for index, word in enumerate(segments.whole_words(each))
+    ]
+
+
+@lru_cache(2)
+def _pauses(packed: bytes) -> list[Span]:
+    return levels.silences(levels.unpack(packed), SHORTEST_SILENCE)
+
+
+def unwritten_fillers(db: Database, video: Video) -> list[Word]:
+    return [Word(*each) for each in json.loads(content.signal(db, video.key, "fillers") or "[]")]
 
 
 def page(db: Database, video: Video, kind: FactKind, span: Span, offset: int) -> results.Facts:
@@ -49,8 +76,10 @@ def page(db: Database, video: Video, kind: FactKind, span: Span, offset: int) ->
 def _all(db: Database, video: Video, kind: FactKind, span: Span) -> list[tuple[float, float, dict[str, Any]]]:
     duration = video.about.duration or 0
     if kind == "word":
-        said = content.segments(db, video.key, max(0, span[0] - 30), span[1] + 1, words=True)
-        return [(w.start, w.end, {"text": w.text.strip(), "speaker": s.speaker}) for s in said for w in whole_words(s)]
+        return [
+            (word.start, word.end, {"text": word.text.strip(), "speaker": speaker})
+            for word, speaker in words(db, video, span)
+        ]
     sound, boundaries = sound_levels(db, video), json.loads(content.signal(db, video.key, "scenes") or "null")
     if kind == "scene":
         edges = [(0, 0, None), *boundaries, (duration, None, None)] if boundaries is not None else []

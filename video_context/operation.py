@@ -47,8 +47,8 @@ class Operation:
             checked = self.arguments.model_validate(given)
         except ValidationError as error:
             problems = {
-                str(e["loc"][0])[:60]: e["msg"].replace("Extra inputs are not permitted", "unknown argument")
-                for e in error.errors()[::-1][:8]
+                _place(e["loc"]): e["msg"].replace("Extra inputs are not permitted", "unknown argument")[:300]
+                for e in error.errors()[:8][::-1]
             }
             detail = "; ".join(f"{name}: {problem}" for name, problem in problems.items())
             raise VideoContextError(
@@ -56,6 +56,14 @@ class Operation:
             ) from None
         with failing_as("CACHE_WRITE_FAILED", OSError):
             return self.method(library, **dict(checked))
+
+
+def _place(location: tuple[int | str, ...]) -> str:
+    """As `ops[2].trim.start`, without the names of the types that were tried."""
+    parts = [
+        part for part in location[1:] if isinstance(part, int) or (part.isidentifier() and part not in ("float", "str"))
+    ]
+    return (str(location[0]) + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts))[:80]
 
 
 OPERATIONS: dict[str, Operation] = {}

@@ -1,6 +1,7 @@
 """Plain records that extractors return and the store keeps."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, from 0 to 1, origin top left
 Span = tuple[float, float]
 Kind = Literal["speech", "screen", "note"]
+Signal = Literal["levels", "scenes", "words", "fillers"]  # `words` only records that alignment has run
 Verdict = Literal["hypothesis", "verified", "refuted"]
 Progress = Callable[[float], None]  # the share done, from 0 to 1; may raise to stop the work
 Fetching = Callable[[str, float], None]  # a model's name and the share of it downloaded
@@ -70,6 +72,25 @@ class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True)
 
 
+class Format(Stored):
+    """As a player presents it. Zeros stand for no picture, or no sound."""
+
+    width: int = 0
+    height: int = 0
+    rate: Fraction = Fraction(25)
+    sample_rate: int = 0
+    channels: int = 0
+    timecode: str | None = None  # of the first frame
+
+
+def standard_rate(measured: float) -> Fraction:
+    """29.97 is 30000/1001. The average of a variable rate becomes a whole number."""
+    ntsc = Fraction(1000 * round(measured), 1001)
+    if round(measured) % 6 == 0 and abs(measured - ntsc) < 0.004:
+        return ntsc
+    return Fraction(25, 2) if measured == 12.5 else Fraction(max(1, min(240, round(measured))))
+
+
 class About(Stored):
     title: str
     creator: str | None = None
@@ -79,6 +100,7 @@ class About(Stored):
     language: str | None = None
     chapters: list[Chapter] = []
     video_stream: int | None = None
+    format: Format | None = None  # of a download, which is not at hand later
 
 
 class Transcript(Stored):
@@ -97,6 +119,10 @@ class Transcript(Stored):
     segment_count: int = 0
     digest: str = ""  # of its words before any correction
     corrections: int = 0
+
+    @property
+    def heard_in(self) -> str | None:
+        return self.spoken_language or self.language
 
 
 class Screen(Stored):

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import click
 
 from video_context import arguments, results
-from video_context.cli import display, evidence, options, progress
+from video_context.cli import display, editing, evidence, options, progress
 from video_context.errors import VideoContextError
 from video_context.library import Library
 
@@ -302,5 +302,5 @@ def doctor(as_json: bool) -> None:
     sys.exit(not diagnosis.ok)
 
 
-for _command in evidence.commands.commands.values():
+for _command in (*evidence.commands.commands.values(), *editing.commands.commands.values()):
     main.add_command(_command)

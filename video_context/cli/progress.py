@@ -68,6 +68,19 @@ def _rows(state: results.Status) -> Iterator[tuple[str, str, int, str]]:
         )
 
 
+def follow_render(library: Library, state: results.Render) -> results.Render:
+    try:
+        with _bars() as bars:
+            task = bars.add_task("Rendering", stage="")
+            while state.running:
+                state = library.get_render_status(state.render_id, _REFRESH_SECONDS)
+                bars.update(task, completed=state.progress_pct, stage=state.stage)
+    except KeyboardInterrupt:
+        library.get_render_status(state.render_id, cancel=True)
+        raise
+    return state
+
+
 def patiently(action: Callable[[], Outcome]) -> Outcome:
     """Call again for as long as a worker is still measuring what the call needs."""
     with _bars() as bars:

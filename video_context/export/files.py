@@ -10,12 +10,12 @@ from video_context.errors import VideoContextError, unless_disk_full
 from video_context.sources import local
 
 
-def check_free(paths: list[Path], overwrite: bool) -> None:
+def check_free(paths: list[Path], overwrite: bool | None) -> None:
+    """None stands for an operation that has no way to overwrite."""
     for path in paths:
         if os.path.lexists(path) and not overwrite:
-            raise VideoContextError(
-                "INVALID_ARGUMENT", f"{local.readable(path)} exists. Choose another name, or give --overwrite."
-            )
+            advice = "Choose another name" + ", or ask to overwrite it (--overwrite)" * (overwrite is not None)
+            raise VideoContextError("INVALID_ARGUMENT", f"{local.readable(path)} exists. {advice}.")
 
 
 def safe_name(title: str) -> str:

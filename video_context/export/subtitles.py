@@ -17,8 +17,12 @@ _SRT_MARKUP = re.compile(r"(?<=<)(?=/?(?:[bius]|font|br|p|span)\b)|(?<=\{)(?=\\)
 
 
 def as_srt(document: Document) -> str:
+    return srt(document.segments)
+
+
+def srt(segments: list[Segment]) -> str:
     cues = []
-    for number, (start, end, lines, _) in enumerate(_cues(document.segments, named=True), 1):
+    for number, (start, end, lines, _) in enumerate(_cues(segments, named=True), 1):
         times = f"{clock.precise(start)} --> {clock.precise(end)}".replace(".", ",")
         cues.append(f"{number}\n{times}\n" + _SRT_MARKUP.sub("\u2060", "\n".join(lines)) + "\n\n")
     return "".join(cues)
@@ -34,6 +38,20 @@ def as_vtt(document: Document) -> str:
         )
         cues.append(f"{clock.precise(start)} --> {clock.precise(end)}\n{voice}{words}\n\n")
     return "".join(cues)
+
+
+def as_ass(segments: list[Segment], width: int, height: int, font: str) -> str:
+    """For drawing into a picture of that size."""
+    from pysubs2 import SSAEvent, SSAFile, SSAStyle
+
+    script, size = SSAFile(), min(height / 16, width / 17)
+    script.info |= {"PlayResX": str(width), "PlayResY": str(height)}
+    margin = round(height * (0.18 if height > width else 0.06))  # clear of a phone's controls
+    script.styles["Default"] = SSAStyle(fontname=font, fontsize=size, outline=size / 14, shadow=0, marginv=margin)
+    for segment in segments:
+        words = segment.text.replace("\\", "\\\u2060").replace("{", "\\{")  # so that none of it is a command
+        script.append(SSAEvent(round(1000 * segment.start), round(1000 * segment.end), words))
+    return script.to_string("ass")
 
 
 def _cues(segments: list[Segment], named: bool) -> Iterator[tuple[float, float, list[str], str | None]]:

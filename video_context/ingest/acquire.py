@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from video_context import clock, text
@@ -67,8 +67,15 @@ class Acquisition:
             self.progress(len(meter.packed) * STEP_SECONDS / (self.recording.about.duration or math.inf))
         return bytes(meter.packed)
 
-    def aligned(self, untimed: list[Segment], language: str | None) -> list[Segment]:
-        return align.align(untimed, self._sound(0, math.inf), self._load(), language, self.progress)
+    def rehear(
+        self, said: list[Segment], language: str | None, hearing: align.Hearing[align.Outcome]
+    ) -> list[align.Outcome]:
+        if not said:
+            return []
+        model = self._load()
+        return align.over_runs(
+            said, self._sound(0, math.inf), partial(hearing, model, language), model.workers, self.progress
+        )
 
     def _blank(self, source: str | None, detail: str) -> Transcript:
         facts = {"asked_language": self.wish.language, "captions_signature": self.recording.captions_signature}

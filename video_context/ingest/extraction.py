@@ -1,23 +1,22 @@
 """One source's speech, screen and vectors as records, with no store in sight, so that any machine can make them."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from video_context import text
 from video_context.ingest.acquire import Acquisition, Update, Wish
-from video_context.records import About, Screen, ScreenLine, Segment, Transcript
+from video_context.records import About, Screen, ScreenLine, Segment, Signal, Transcript
 from video_context.search import embedding
 from video_context.search.embedding import Vectors
 from video_context.settings import Settings
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
+from video_context.speech import align, fillers
 from video_context.toolchain import choices
-
-if TYPE_CHECKING:
-    from video_context.signals.scenes import Boundary
 
 KEYFRAMES = "keyframes.mkv"  # in the work folder
 
@@ -68,21 +67,33 @@ class Extraction:
     def speech(self, wish: Wish, unfinished: Transcript | None) -> Iterator[Update]:
         return self._acquisition(wish).updates(unfinished)
 
-    def levels(self, wish: Wish) -> bytes:
-        return self._acquisition(wish).levels()
-
-    def words(self, wish: Wish, untimed: list[Segment], language: str | None) -> list[Segment]:
-        return self._acquisition(wish).aligned(untimed, language)
-
-    def scenes(self) -> "list[Boundary] | None":
+    def signal(
+        self, name: Signal, wish: Wish, said: list[Segment], language: str | None
+    ) -> tuple[bytes, list[Segment]]:
+        """Its data, and any segments whose words have new times."""
+        acquisition, duration = self._acquisition(wish), self._recording.about.duration or 1
+        if name == "levels":
+            return acquisition.levels(), []
+        if name == "words":
+            return b"", [
+                each
+                for run in acquisition.rehear([s for s in said if not s.words], language, align.aligned)
+                for each in run
+            ]
+        if name == "fillers":
+            found = acquisition.rehear(said, language, fillers.unwritten)
+            return json.dumps([word for _, words in found for word in words]).encode(), [
+                each for run, _ in found for each in run
+            ]
         from video_context.signals import scenes
 
-        media, duration = self._recording.picture(), self._recording.about.duration or 1
-        return (
+        media = self._recording.picture()
+        boundaries = (
             None
             if media.video is None
             else scenes.boundaries(media.path, media.video, duration, self.listener.progress)
         )
+        return json.dumps(boundaries).encode(), []
 
     def _acquisition(self, wish: Wish) -> Acquisition:
         return Acquisition(self._recording, wish, self.settings, self.listener.progress, self.listener.fetching)

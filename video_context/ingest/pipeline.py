@@ -1,6 +1,5 @@
 """One job, from its source to the index. A stage that fails leaves the others' results usable."""
 
-import json
 import traceback
 from contextlib import closing, suppress
 from functools import partial
@@ -14,7 +13,7 @@ from video_context.ingest.extraction import KEYFRAMES, Extraction, Extractor
 from video_context.ingest.reporter import Cancelled, Reporter
 from video_context.ingest.request import Request, Stage
 from video_context.notes import corrections
-from video_context.records import Kind
+from video_context.records import About, Format, Kind
 from video_context.search import indexing
 from video_context.sources import local, naming
 from video_context.store import content, jobs, notebook, passages, quota, videos
@@ -54,6 +53,15 @@ def run(db: Database, job: jobs.Job, elsewhere: Extractor | None = None) -> None
         reporter.close()
     with suppress(VideoContextError):
         quota.sweep(db)
+
+
+def _fullest(*descriptions: About) -> Format | None:
+    """A job that fetched only the sound says less than one that fetched the picture too."""
+    return max(
+        (each.format for each in descriptions if each.format),
+        key=lambda form: bool(form.width) + bool(form.channels),
+        default=None,
+    )
 
 
 def _coded(error: Exception, otherwise: Code) -> VideoContextError:
@@ -171,13 +179,18 @@ class _Ingest:
         found = self._extraction.describe()
         with self._reporter.writing():
             video = self._video
-            about = found.about.model_copy(update={"duration": found.about.duration or video.about.duration})
+            about = found.about.model_copy(
+                update={
+                    "duration": found.about.duration or video.about.duration,
+                    "format": _fullest(found.about, video.about),
+                }
+            )
             source = video.source.model_copy(update={"provider": found.provider})
             storing.note(self._db, videos.update(self._db, video, about=about, source=source), "source", found.notes)
 
     def _hash_whole(self, only_if_doubtful: bool) -> None:
         """A file whose samples equal another's is hashed first, and any other large file last."""
-        if not self._path or videos.has_alias(self._db, self._key, "sha256:") or not local.exists(self._path):
+        if not self._path or videos.alias_after(self._db, self._key, "sha256:") or not local.exists(self._path):
             return
         if not only_if_doubtful or local.identify(self._path).id != self._video.id:
             self._reporter.begin("identifying", 0)
@@ -229,18 +242,12 @@ class _Ingest:
         return corrections.glossary(written, videos.collections_of(self._db, self._key))
 
     def _signals(self, until: float) -> None:
-        said, extraction = self._video.transcript, self._extraction
-        wish, timed = Wish(said.asked_language if said else None, True, False, []), []
+        said = self._video.transcript
+        wish = Wish(said.asked_language if said else None, True, False, [])
         for name in content.missing_signals(self._db, self._key, self._request.signals):
             self._reporter.begin(f"measuring {name}", until)
-            if name == "words":
-                untimed = [each for each in content.segments(self._db, self._key, words=True) if not each.words]
-                timed = extraction.words(wish, untimed, said.language if said else None)
-            data = (
-                extraction.levels(wish)
-                if name == "levels"
-                else json.dumps(extraction.scenes() if name == "scenes" else True).encode()
-            )
+            spoken = list(content.segments(self._db, self._key, words=True)) if name in ("words", "fillers") else []
+            data, timed = self._extraction.signal(name, wish, spoken, said.heard_in if said else None)
             self._check_unchanged()
             with self._reporter.writing():
                 content.set_words(self._db, self._key, timed)
@@ -249,9 +256,7 @@ class _Ingest:
     def _screen(self, until: float) -> None:
         self._reporter.begin("reading the screen", until)
         said = self._video.transcript
-        language = (
-            self._settings.ocr_language or self._request.language or (said and (said.spoken_language or said.language))
-        )
+        language = self._settings.ocr_language or self._request.language or (said and said.heard_in)
         seen = self._extraction.screen(language or None)
         self._check_unchanged()
         with self._reporter.writing():

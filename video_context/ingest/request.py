@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from video_context.records import Stored
+from video_context.records import Signal, Stored
 from video_context.settings import Settings
 from video_context.sources import local, sidecars
 from video_context.store import content, quota
-from video_context.store.content import Signal
 from video_context.store.database import Database
 from video_context.store.video import Video
 from video_context.toolchain import choices
@@ -26,6 +25,7 @@ class Request(Stored):
     language: str | None = None
     use_glossary: bool = False
     signals: list[Signal] = []
+    render: dict[str, Any] | None = None  # set for a render, which is no ingest
     pin: bool = False
     slot: int | None = None  # of the process that must run it; otherwise any worker may
     settings: dict[str, Any] = {}

@@ -40,12 +40,18 @@ def _serve(db: Database, slot: int) -> None:
         if not db.path.exists() or db.path.stat().st_ino != identity:
             os._exit(0)  # The cache was removed, and with it the lock that makes this worker the slot's.
         if job := jobs.claim(db, slot):
-            from video_context.ingest import pipeline
-
-            pipeline.run(db, job)
+            _run(db, job)
             last_busy = time.monotonic()
         else:
             time.sleep(_POLL_SECONDS)
+
+
+def _run(db: Database, job: jobs.Job) -> None:
+    if job.subject.startswith("render-"):
+        from video_context.edit.render import run
+    else:
+        from video_context.ingest.pipeline import run
+    run(db, job)
 
 
 if __name__ == "__main__":

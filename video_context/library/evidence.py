@@ -35,7 +35,7 @@ class Evidence(Base):
         from video_context import facts
 
         video, span = self._use(video_id), clock.parse_range(start, end)
-        measuring.ensure(self._db, self.settings, video, facts.NEEDS[kind], wait_seconds)
+        measuring.ensure(self._db, self.settings, [video], facts.NEEDS[kind], wait_seconds)
         return facts.page(self._db, video, kind, span, offset)
 
     @operation(read_only=True)

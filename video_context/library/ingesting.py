@@ -8,7 +8,7 @@ from pydantic import Field
 
 from video_context import arguments as a
 from video_context import limits, results
-from video_context.ingest import status, submit, upkeep, workers
+from video_context.ingest import measuring, status, submit, upkeep, workers
 from video_context.ingest.request import Request
 from video_context.library.base import Base
 from video_context.operation import operation
@@ -75,6 +75,14 @@ class Ingesting(Base):
         """Make a video searchable by meaning, from its stored text."""
         video, request = naming.require(self._db, video_id), upkeep.repair(self.settings, force)
         return self._followed(submit.queue(self._db, video, request, None, batched=False), wait_seconds)
+
+    def register(self, source: str) -> str:
+        """The id of a source, with only as much work as it takes to know its length."""
+        request = Request(speech=False, visual=False, embed=False, settings=dict(self.settings))
+        video = naming.require(self._db, submit.submit(self._db, source, request, None).subject)
+        if video.about.duration is None:
+            measuring.ensure(self._db, self.settings, [video], ["levels"], 1)
+        return video.id
 
     def wait(self, video_id: str) -> results.Status:
         """Block until the ingest of a video or batch has ended, however long that takes."""

@@ -1,14 +1,14 @@
 """Decoding the frame at one moment, or samples over the whole length."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import av
 
 from video_context.media.container import Damage, decode, open_media, origin, packets, seek, unsupported
-from video_context.media.picture import Image, Picture, geometry
+from video_context.media.picture import Image, Picture, geometry, thumbnail
 from video_context.settings import usable_cores
 
 SAMPLE_SECONDS = 0.48  # so that anything shown for a second is in two samples
@@ -21,9 +21,9 @@ _ROUNDING_SECONDS = 0.0006  # public times are rounded to milliseconds
 def samples(path: Path, index: int, damage: Damage) -> Iterator[tuple[Picture, float]]:
     """Pictures at most SAMPLE_SECONDS apart, each with how long that very frame stays up."""
     with open_media(path) as container:
-        stream = _threaded(container.streams[index], _is_light(container, index))
+        stream = threaded(container, index, _is_light(container, index))
         held, taken = None, -SAMPLE_SECONDS - 1
-        for picture in _pictures(stream, origin(container), _thinned(stream, packets(container, stream)), damage):
+        for picture in pictures(stream, origin(container), _thinned(stream, packets(container, stream)), damage):
             if held and picture.time <= held.time:
                 continue
             if held and picture.time - taken > SAMPLE_SECONDS:
@@ -37,10 +37,10 @@ def samples(path: Path, index: int, damage: Damage) -> Iterator[tuple[Picture, f
 def thumbnails(path: Path, index: int) -> Iterator[tuple[float, Image]]:
     """Every frame's time, with a coarse grid of samples from each of its three planes."""
     with open_media(path) as container:
-        stream = _threaded(container.streams[index], _is_light(container, index))
+        stream = threaded(container, index, _is_light(container, index))
         stream.codec_context.options = {"skip_loop_filter": "all"}  # Deblocking is invisible at this size.
-        for picture in _pictures(stream, origin(container), packets(container, stream), Damage()):
-            yield picture.time, picture.thumbnail()
+        for picture in pictures(stream, origin(container), packets(container, stream), Damage()):
+            yield picture.time, thumbnail(picture.frame)
 
 
 def frame_at(path: Path, index: int, seconds: float) -> Picture:
@@ -48,7 +48,7 @@ def frame_at(path: Path, index: int, seconds: float) -> Picture:
     seconds += _ROUNDING_SECONDS
     for back in (0, 2, 10, 60, None):  # Some containers land after the target, or between keyframes.
         with open_media(path) as container:
-            stream, zero = _threaded(container.streams[index]), origin(container)
+            stream, zero = threaded(container, index), origin(container)
             from_start = back is None or seconds - back < 1
             try:
                 if back is not None and not from_start:
@@ -57,7 +57,7 @@ def frame_at(path: Path, index: int, seconds: float) -> Picture:
                 continue
             needed = _leading_to(stream, packets(container, stream), (seconds + zero) / float(stream.time_base))
             best = None
-            for picture in _pictures(stream, zero, needed, Damage(), from_start):
+            for picture in pictures(stream, zero, needed, Damage(), from_start):
                 if picture.time > seconds and (best or not from_start):
                     break
                 best = picture
@@ -74,7 +74,7 @@ def keyframe(path: Path, seconds: float) -> Image:
         stream = container.streams.video[0]
         container.seek(round(seconds * 1000), stream=stream)
         for frame in container.decode(stream):
-            if frame.time + _ROUNDING_SECONDS >= seconds:
+            if (frame.time or 0) + _ROUNDING_SECONDS >= seconds:
                 break
         return frame.to_ndarray(format="bgr24")
 
@@ -85,14 +85,15 @@ def _is_light(container: Any, index: int) -> bool:
     return bool(container.bit_rate and container.bit_rate < _LIGHT_BITS_PER_PIXEL * pixels)
 
 
-def _threaded(stream: Any, light: bool = False) -> Any:
+def threaded(container: Any, index: int, light: bool = False) -> Any:
     """Frames that hardly change cost more to hand between threads than to decode."""
+    stream = container.streams[index]
     stream.codec_context.thread_type = "AUTO"
     stream.codec_context.thread_count = min(max(1, usable_cores() // 4) if light else usable_cores(), 16)
     return stream
 
 
-def _pictures(
+def pictures(
     stream: Any, zero: float, source: Iterable[Any], damage: Damage, from_start: bool = True
 ) -> Iterator[Picture]:
     tick, shape = float(stream.time_base), None

@@ -41,16 +41,9 @@ class Picture:
             _rows((frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0])
         )
 
-    def thumbnail(self) -> Image:
-        """A row for each plane, not turned. Sampled rather than scaled, which would cost as much as decoding."""
-        frame = (
-            self.frame
-            if self.frame.format.name in _PLANAR
-            else self.frame.reformat(128, 72, "yuv444p", interpolation="POINT")
-        )
-        planes: list[Any] = list(frame.planes)
-        grids = [cv2.resize(_rows(plane), (128, 72), interpolation=cv2.INTER_NEAREST) for plane in planes]
-        return cv2.resize(np.vstack(grids), (32, 54), interpolation=cv2.INTER_AREA).reshape(3, -1)
+    @property
+    def is_hdr(self) -> bool:
+        return self.frame.color_trc in _HDR_TRANSFERS
 
     def colour(self, ffmpeg: Ffmpeg) -> Image:
         frame = self._progressive()
@@ -81,6 +74,13 @@ class Picture:
         if across < 0 or down < 0:
             image = cv2.flip(image, -1 if across < 0 and down < 0 else 1 if across < 0 else 0)
         return image
+
+
+def thumbnail(frame: av.VideoFrame) -> Image:
+    """A row for each plane, not turned. Sampled rather than scaled, which would cost as much as decoding."""
+    planar = frame if frame.format.name in _PLANAR else frame.reformat(128, 72, "yuv444p", interpolation="POINT")
+    grids = [cv2.resize(_rows(plane), (128, 72), interpolation=cv2.INTER_NEAREST) for plane in planar.planes]
+    return cv2.resize(np.vstack(grids), (32, 54), interpolation=cv2.INTER_AREA).reshape(3, -1)
 
 
 def _rows(plane: Any) -> Image:

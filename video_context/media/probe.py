@@ -12,7 +12,7 @@ from av.stream import Disposition
 
 from video_context import limits, text
 from video_context.media.container import open_media, origin, packets, seek, unsupported
-from video_context.records import Chapter
+from video_context.records import Chapter, Format, standard_rate
 
 _TEXT_SUBTITLES = {"subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text"}
 _ASIDE = Disposition.forced | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
@@ -73,6 +73,33 @@ def probe(path: Path) -> Media:
             sorted(_chapters(container)),
             {key.lower(): text.clean(value) for key, value in container.metadata.items()},
         )
+
+
+def presentation(media: Media, language: str | None) -> Format:
+    facts: dict[str, Any] = {}
+    with open_media(media.path) as container:
+        streams: list[Any] = list(container.streams)
+        facts["timecode"] = next(
+            filter(
+                None, (each.metadata.get("timecode") or each.metadata.get("TIMECODE") for each in [*streams, container])
+            ),
+            None,
+        )
+        if track := media.audio_track(language):
+            context = streams[track.stream].codec_context
+            facts |= {"sample_rate": context.sample_rate, "channels": context.layout.nb_channels}
+        if media.video is not None:
+            nominal, average = (
+                float(rate or 0) for rate in (streams[media.video].guessed_rate, streams[media.video].average_rate)
+            )
+            # The nominal rate of a variable-rate file may be as fine as its clock.
+            plausible = 0 < nominal <= 60.5 or (nominal and average and nominal <= 1.2 * average <= 300)
+            facts["rate"] = standard_rate(nominal if plausible else average if 0 < average <= 240 else 30)
+    if media.video is not None:
+        from video_context.media import frames
+
+        facts["height"], facts["width"] = frames.frame_at(media.path, media.video, 0).gray().shape
+    return Format(**facts)
 
 
 def check_duration(seconds: float) -> None:

@@ -16,8 +16,7 @@ from video_context.search.ranking import Matched, Ranking
 from video_context.speech.segments import whole_words
 from video_context.store import content, passages
 
-_SAME_MOMENT_SECONDS = 25, 45  # in a short video, and at most
-_SAME_MOMENT_SHARE = 0.02  # of its length
+_SAME_MOMENT_SECONDS = 25
 _SNIPPET_WORDS = 12  # a shorter passage is shown with what follows it
 _SENTENCE_WORDS = 30  # searched for the end of a sentence, in captions that may have none
 _MOST_LINES = 5  # of one slide, in its snippet
@@ -43,13 +42,11 @@ class _Group(NamedTuple):
     spans: list[Span]
     rows: list[int]
     matched: Matched
-    reach: float
 
 
 def ranked(lookup: Lookup, ranking: Ranking, offset: int, limit: int) -> list[Moment]:
     """One moment for each stretch of talk, and for each slide."""
     groups: list[_Group] = []
-    catalog = lookup.catalog
     for (row, owner, spans), matched in zip(_located(lookup, ranking.rows), ranking.matched, strict=True):
         if not spans:
             continue
@@ -57,16 +54,13 @@ def ranked(lookup: Lookup, ranking: Ranking, offset: int, limit: int) -> list[Mo
         if same is None and len(groups) == offset + limit:
             break
         if same is None:
-            length = catalog.end[catalog.offsets[catalog.shard_of(np.array(row)) + 1] - 1]
-            groups.append(
-                _Group(owner, spans, [row], matched, np.clip(_SAME_MOMENT_SHARE * length, *_SAME_MOMENT_SECONDS))
-            )
+            groups.append(_Group(owner, spans, [row], matched))
         elif owner[1] == "screen" and len(same.rows) < _MOST_LINES and matched != "meaning":
             same.rows.append(row)
     rows = np.array([row for group in groups[offset:] for row in group.rows], np.int64)
     found = lookup.passages(lookup.catalog.around(rows, 2)[0].ravel())
     moments = []
-    for (video, kind), spans, members, matched, _ in groups[offset:]:
+    for (video, kind), spans, members, matched in groups[offset:]:
         passage = found[members[0]]
         if kind == "speech":
             snippet, span = _sentences(lookup, members[0])
@@ -91,7 +85,7 @@ def _located(lookup: Lookup, rows: list[int], step: int = 64) -> Iterator[tuple[
 def _together(group: _Group, span: Span) -> bool:
     start, end = group.spans[0]
     if group.owner[1] != "screen":
-        return group.owner[1] == "speech" and abs(span[0] - start) <= group.reach
+        return group.owner[1] == "speech" and abs(span[0] - start) <= _SAME_MOMENT_SECONDS
     shared = min(end, span[1]) - max(start, span[0])
     return end == span[1] or shared > 0.5 * (max(end, span[1]) - min(start, span[0]))
 

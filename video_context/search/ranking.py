@@ -88,9 +88,8 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     relative = words / (words.max() or 1)
     relative_sense = np.where(has_vector, sense / (sense.max() or 1), relative * np.minimum(1, own / _NEARLY_ALL))
     score = _WORDS_SHARE * _with_rank(relative) + (1 - _WORDS_SHARE) * _with_rank(relative_sense)
-    evidence = _WORDS_SHARE * own / (own.max() or 1) + (1 - _WORDS_SHARE) * np.maximum(own_cosine, 0) / max(
-        own_cosine.max(), 1e-6
-    )
+    closeness = np.square(np.maximum(own_cosine, 0) / max(own_cosine.max(), 1e-6))
+    evidence = _WORDS_SHARE * own / (own.max() or 1) + (1 - _WORDS_SHARE) * closeness
     score = _moved_to_matches(catalog, rows, score + _OWN_WEIGHT * evidence, evidence)
     if len(query.content) > 1:
         score += ~catalog.is_kind(rows, "speech") * np.maximum(0, own - _NEARLY_ALL) * 2

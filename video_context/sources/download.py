@@ -12,7 +12,7 @@ from video_context import limits, text
 from video_context.errors import VideoContextError
 from video_context.media import probe
 from video_context.media.probe import Media
-from video_context.records import Progress, Segment
+from video_context.records import Format, Progress, Segment, standard_rate
 from video_context.settings import Settings
 from video_context.sources import cookies, guard, recording, refusals, urls
 from video_context.speech import captions
@@ -44,11 +44,24 @@ class Download:
             self._info = ydl.extract_info(urls.ITEM.sub("", url), download=False)
         self.entries = self._unpack()  # the URLs of a playlist; None for one video
         self.about = recording.from_info(self._info, urls.public(url))
-        self.about = self.about.model_copy(update={"title": urls.redact(self.about.title, url)})
+        self.about = self.about.model_copy(
+            update={"title": urls.redact(self.about.title, url), "format": self._promised()}
+        )
         self.provider = str(self._info.get("extractor_key") or "generic").lower()
         if self._info.get("is_live") or self._info.get("live_status") in ("is_live", "is_upcoming"):
             raise VideoContextError("LIVE_NOT_SUPPORTED", "This is a live stream. Ingest it once it has ended.")
         probe.check_duration(self.about.duration or 0)
+
+    def _promised(self) -> Format | None:
+        """What the site says that a download would be."""
+        info = self._info
+        if not (info.get("width") and info.get("height")):
+            return None
+        scale = min(1, self._settings.max_video_height / min(info["width"], info["height"]))
+        width, height = (round(info[side] * scale) for side in ("width", "height"))
+        return Format(
+            width=width, height=height, rate=standard_rate(info.get("fps") or 30), sample_rate=48_000, channels=2
+        )
 
     def _unpack(self) -> list[str] | None:
         if "entries" not in self._info:
@@ -130,9 +143,12 @@ class Download:
                 "YTDLP_COOKIES_FILE or a newer yt-dlp may get more."
             )
         measured = round(max(duration, self.about.duration or 0), 3)
-        self.about = self.about.model_copy(
-            update={"duration": measured, "chapters": self.about.chapters or media.chapters}
+        found = probe.presentation(media, None)
+        form = (self.about.format or Format()).model_copy(
+            update={name: getattr(found, name) for name in found.model_fields_set}
         )
+        facts = {"duration": measured, "chapters": self.about.chapters or media.chapters, "format": form}
+        self.about = self.about.model_copy(update=facts)
         return media
 
     @contextmanager

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from video_context import text
 from video_context.errors import VideoContextError
@@ -100,6 +101,13 @@ def content_name(path: Path, progress: Progress) -> str:
             digest.update(block)
             progress(file.tell() / size)
     return f"sha256:{digest.hexdigest()}"
+
+
+def natural_order(name: str) -> list[str | int]:
+    """Take 2 comes before take 10."""
+    return [
+        int(part) if index % 2 else part for index, part in enumerate(re.split("([0-9]+)", unquote(name).casefold()))
+    ]
 
 
 def media_in(folder: Path, leaving_out: Path) -> Iterator[Path]:

@@ -1,9 +1,9 @@
 """Giving the captions' own words their times, by aligning them to the sound."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
@@ -20,22 +20,31 @@ _PAUSE_SECONDS = 3  # A longer one may hold speech without captions, which would
 _MOST_BYTES = 700  # of text in a window, well inside Whisper's 448 tokens
 
 
-def align(
-    untimed: list[Segment], sound: Iterator[Samples], whisper: Whisper, language: str | None, progress: Progress
-) -> list[Segment]:
-    done: list[Segment] = []
-    jobs = _with_sound(_runs(untimed), sound)
-    with ThreadPoolExecutor(whisper.workers) as pool:
-        while batch := list(islice(jobs, 4 * whisper.workers)):
-            for run in pool.map(lambda job: _aligned(whisper, language, *job), batch):
-                done += run
-                progress(len(done) / len(untimed))
+Outcome = TypeVar("Outcome")
+Hearing = Callable[[Whisper, str | None, list[Segment], Piece], Outcome]
+
+
+def over_runs(
+    said: list[Segment],
+    sound: Iterator[Samples],
+    hear: Callable[[list[Segment], Piece], Outcome],
+    workers: int,
+    progress: Progress,
+) -> list[Outcome]:
+    """Hears each run of segments that fits a window, with its sound."""
+    done: list[Outcome] = []
+    jobs = _with_sound(runs := _runs(said), sound)
+    with ThreadPoolExecutor(workers) as pool:
+        while batch := list(islice(jobs, 4 * workers)):
+            for outcome in pool.map(lambda job: hear(*job), batch):
+                done.append(outcome)
+                progress(len(done) / len(runs))
     return done
 
 
-def _runs(untimed: list[Segment]) -> list[list[Segment]]:
+def _runs(said: list[Segment]) -> list[list[Segment]]:
     runs: list[list[Segment]] = []
-    for segment in untimed:
+    for segment in said:
         run = runs[-1] if runs else []
         fits = run and segment.end - run[0].start <= WINDOW_SECONDS - 2 * _SLACK_SECONDS
         if (
@@ -69,24 +78,20 @@ def _with_sound(runs: list[list[Segment]], sound: Iterator[Samples]) -> Iterator
         yield run, Piece(low / RATE, buffer[: max(0, high - low)])
 
 
-def _aligned(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
+def aligned(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
     spread = [segment._replace(words=tuple(shaping.timed_words(segment))) for segment in run]
-    if piece.seconds < 0.2 or np.abs(piece.samples).max() < 1e-4:
-        return spread
     words = [word for segment in spread for word in segment.words]
+    found = iter(timed(whisper, language, words, piece) or words)
+    return [segment._replace(words=tuple(islice(found, len(segment.words)))) for segment in spread]
+
+
+def timed(whisper: Whisper, language: str | None, words: list[Word], piece: Piece) -> list[Word] | None:
+    if piece.seconds < 0.2 or np.abs(piece.samples).max() < 1e-4:
+        return None
     spoken = [word.text if word.text[0] == " " or not text.is_latin(word.text) else f" {word.text}" for word in words]
-    edges = whisper.align(piece, spoken, language)
-    if not edges:
-        return spread
+    if not (spans := whisper.align(piece, spoken, language)):
+        return None
     meter = levels.Meter()
     list(meter.passing(iter([piece.samples])))
     pauses = [(piece.start + a, piece.start + b) for a, b in levels.silences(levels.unpack(meter.packed), 0.12)]
-    timed = iter(Word(*_trimmed(span, pauses), word.text) for word, span in zip(words, edges, strict=True))
-    return [segment._replace(words=tuple(islice(timed, len(segment.words)))) for segment in spread]
-
-
-def _trimmed(span: tuple[float, float], pauses: list[tuple[float, float]]) -> tuple[float, float]:
-    """The aligner gives every pause to some word. Keep the word's longest stretch of sound."""
-    sounding = shaping.gaps(pauses[max(0, bisect_right(pauses, span) - 2) :], span, 0)
-    start, end = max(sounding, key=lambda part: part[1] - part[0], default=span)
-    return round(start, 3), round(end, 3)
+    return [shaping.trimmed(Word(*span, word.text), pauses) for word, span in zip(words, spans, strict=True)]

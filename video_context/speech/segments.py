@@ -1,6 +1,7 @@
 """The form in which every transcript is stored, wherever its words came from."""
 
 import textwrap
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
@@ -71,6 +72,13 @@ def whole_words(segment: Segment) -> list[Word]:
             word = Word(words[-1].start, word.end, words.pop().text + word.text)
         words.append(word)
     return words
+
+
+def trimmed(word: Word, pauses: list[Span]) -> Word:
+    """An aligner gives every pause to some word. Keep the word's longest stretch of sound."""
+    near = pauses[max(0, bisect_left(pauses, (word.start,)) - 1) : bisect_left(pauses, (word.end,))]
+    start, end = max(gaps(near, word[:2], 0), key=lambda part: part[1] - part[0], default=word[:2])
+    return Word(round(start, 3), round(end, 3), word.text)
 
 
 def gaps(covered: Iterable[Span], within: Span, longer_than: float) -> list[Span]:

@@ -3,12 +3,14 @@
 import zlib
 from bisect import bisect_right
 from copy import copy
+from difflib import SequenceMatcher
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
 from video_context import text
 from video_context.records import Fetching, Span, Word
@@ -21,6 +23,7 @@ SURE_OF_LANGUAGE = 0.7
 _MOST_WORKERS = 8  # each holds its own activations, so further cores become threads
 _LOOP_COMPRESSION = 2.4  # text that compresses better than this is a loop
 _MOST_TOKENS = 440
+_TERM_WORDS = 6
 _BEAM = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
 
 
@@ -46,7 +49,7 @@ class Whisper:
     def __init__(self, location: str, name: str, cuda: bool) -> None:
         from faster_whisper import WhisperModel
 
-        self.name, self._glossary = name, ""
+        self.name, self._glossary = name, list[str]()
         self.workers = 4 if cuda else min(usable_cores(), _MOST_WORKERS)
         self._model = WhisperModel(
             location,
@@ -60,11 +63,8 @@ class Whisper:
     def expecting(self, glossary: list[str]) -> "Whisper":
         """The same model, leaning toward these spellings."""
         primed = copy(self)
-        primed._glossary = ", ".join(glossary)
+        primed._glossary = glossary
         return primed
-
-    def _prompt(self, tokenizer: Any) -> list[int]:
-        return [tokenizer.sot_prev, *tokenizer.encode(f" {self._glossary}.")[:150]] if self._glossary else []
 
     def align(self, piece: windows.Piece, words: list[str], language: str | None) -> list[Span] | None:
         """When each of the given words is spoken. None if they are too many for one window."""
@@ -86,7 +86,7 @@ class Whisper:
     def language_of(self, window: Window) -> tuple[str, float]:
         return self._language(self._encode(window)[0])
 
-    def hear(self, window: Window, likely: str | None, again: bool = False) -> Heard:
+    def hear(self, window: Window, likely: str | None, again: bool = False, prompt: str = "") -> Heard:
         """A window whose own language is unclear is taken to be in `likely`."""
         from faster_whisper.tokenizer import Tokenizer
         from faster_whisper.transcribe import get_suppressed_tokens
@@ -96,16 +96,25 @@ class Whisper:
         if likely and sure < SURE_OF_LANGUAGE:
             language = likely
         tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
-        (result,) = self._model.model.generate(
-            encoded,
-            [[*self._prompt(tokenizer), *tokenizer.sot_sequence, tokenizer.no_timestamps]],
-            beam_size=_BEAM,
-            repetition_penalty=1.1 if again else 1,
-            return_scores=True,
-            return_no_speech_prob=True,
-            suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
-        )
-        tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
+
+        def decode(before: str) -> tuple[Any, list[int]]:
+            context = [tokenizer.sot_prev, *tokenizer.encode(f" {before}.")[:150]] if before else []
+            (result,) = self._model.model.generate(
+                encoded,
+                [[*context, *tokenizer.sot_sequence, tokenizer.no_timestamps]],
+                beam_size=_BEAM,
+                repetition_penalty=1.1 if again else 1,
+                return_scores=True,
+                return_no_speech_prob=True,
+                suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
+            )
+            return result, [token for token in result.sequences_ids[0] if token < tokenizer.eot]
+
+        result, tokens = decode(prompt)
+        if tokens and self._glossary:
+            plain, primed = tokenizer.decode(tokens), tokenizer.decode(decode(", ".join(self._glossary))[1])
+            if (merged := _with_terms(plain, primed, self._glossary)) != plain:
+                tokens = tokenizer.encode(merged)
         if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1):  # Whisper's own test for noise
             return Heard(window, language, sure, [], [], loops=False)
         return _heard(window, language, sure, self._model.find_alignment(tokenizer, [tokens], encoded, frames)[0])
@@ -121,6 +130,21 @@ class Whisper:
             return "en", 1.0
         token, probability = self._model.model.detect_language(encoded)[0][0]
         return token[2:-2], probability
+
+
+def _with_terms(plain: str, primed: str, glossary: list[str]) -> str:
+    """A prompt disturbs other words too, so only its glossary terms are taken from the primed hearing."""
+    old, new = (regex.findall(rf"\s*(?:[{text.UNSPACED}]|[^\s{text.UNSPACED}]+)", each) for each in (plain, primed))
+    terms = [found.span() for term in glossary for found in regex.finditer(regex.escape(term), primed, regex.I)]
+    offsets, merged = list(accumulate(map(len, new), initial=0)), []
+    for tag, low, high, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        is_term = any(start < offsets[last] and end > offsets[first] for start, end in terms)
+        merged += (
+            new[first:last]
+            if tag == "replace" and is_term and max(high - low, last - first) <= _TERM_WORDS
+            else old[low:high]
+        )
+    return "".join(merged)
 
 
 def _heard(window: Window, language: str, sure: float, aligned: list[dict[str, Any]]) -> Heard:

@@ -4,17 +4,14 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal
+from typing import get_args
 
-from video_context.records import Placement, Reading, Segment, Span, Word, merge_spans
+from video_context.records import Placement, Reading, Segment, Signal, Span, Word, merge_spans
 from video_context.store.database import Database
 from video_context.store.passages import count_bytes, id_range
 
 _PAGE_ROWS = 2000
 _OBSCURED_SECONDS = 2  # A line that is unreadable for no longer, as under a pointer, has not left.
-
-
-Signal = Literal["levels", "scenes", "words"]  # `words` only records that alignment has run
 
 
 def clear_segments(db: Database, video: int) -> None:
@@ -92,7 +89,11 @@ def signal(db: Database, video: int, name: Signal) -> bytes | None:
 
 def missing_signals(db: Database, video: int, wanted: list[Signal]) -> list[Signal]:
     stored = {name for (name,) in db.query("SELECT name FROM signals WHERE video = ?", video)}
-    return [name for name in wanted if name not in stored and (name != "words" or lacks_word_times(db, video))]
+    return [
+        name
+        for name in get_args(Signal)
+        if name in wanted and name not in stored and (name != "words" or lacks_word_times(db, video))
+    ]
 
 
 def set_signal(db: Database, video: int, name: Signal, data: bytes) -> None:

@@ -89,8 +89,10 @@ def touch(db: Database, keys: list[int]) -> None:
     )
 
 
-def has_alias(db: Database, key: int, prefix: str) -> bool:
-    return bool(db.query("SELECT 1 FROM aliases WHERE video = ? AND name LIKE ? || '%'", key, prefix))
+def alias_after(db: Database, key: int, prefix: str) -> str | None:
+    """The rest of the video's alias that begins so."""
+    name = db.value("SELECT name FROM aliases WHERE video = ? AND name LIKE ? || '%'", key, prefix)
+    return str(name).removeprefix(prefix) if name else None
 
 
 def alias(db: Database, video: Video, *names: str) -> None:

@@ -1,0 +1,214 @@
+"""The commands for cutting: three that do a whole job, and one for each step of an edit."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Any, get_args
+
+import click
+
+from video_context import results
+from video_context.cli import display, options, progress
+from video_context.errors import VideoContextError
+from video_context.library import Library
+from video_context.library.editing import Recipe
+
+commands = click.Group()
+_HANDOFFS = (".otio", ".fcpxml", ".xml", ".edl", ".srt")
+
+
+def _whole_job(command: options.Command) -> options.Command:
+    decorators: list[Callable[[Any], Any]] = [
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(path_type=Path),
+            help="A media file to render, or an .otio, .fcpxml, .xml or .edl file.",
+        ),
+        options.of("render_edit", "preset"),
+        click.option("--captions", is_flag=True, help="Write an .srt file beside the output."),
+        click.option("--burn-captions", is_flag=True, help="Draw the captions into the picture."),
+        click.option("--dry-run", is_flag=True, help="Only print the plan."),
+        options.as_json,
+    ]
+    for decorate in reversed(decorators):
+        command = decorate(command)
+    return command
+
+
+def _ingested(library: Library, sources: tuple[str, ...], **wishes: Any) -> list[str]:
+    states = progress.follow(library, [library.ingest_video(source, **wishes) for source in sources])
+    for state in states:
+        if state.stage == "error" or (state.batch and state.batch.failed):
+            display.problems(state)
+            sys.exit(1)
+    return [state.video_id for state in states]
+
+
+def _cut(
+    plan: Callable[[Library, str, bool], results.Plan],
+    output: Path | None,
+    preset: Any,
+    captions: bool,
+    burn_captions: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    if not output and not dry_run:
+        raise click.UsageError("Give -o OUT, or --dry-run.")
+    library = Library()
+    planned = progress.patiently(lambda: plan(library, output.stem if output else "Untitled", dry_run))
+    if dry_run or not output:
+        display.show(planned, as_json)
+        return
+    click.echo(display.summary(planned), err=True)
+    if output.suffix.lower() in _HANDOFFS:
+        if captions or burn_captions:
+            progress.patiently(lambda: library.export_edit(planned.edit_id, str(output.with_suffix(".srt"))))
+        display.show(progress.patiently(lambda: library.export_edit(planned.edit_id, str(output))), as_json)
+    else:
+        _render(
+            library,
+            planned.edit_id,
+            output,
+            as_json,
+            preset=preset,
+            captions="burn" if burn_captions else "beside" if captions else "none",
+        )
+
+
+def _render(library: Library, edit: str, output: Path, as_json: bool, **wishes: Any) -> None:
+    state = progress.follow_render(
+        library, progress.patiently(lambda: library.render_edit(edit, str(output), **wishes))
+    )
+    if state.error:
+        raise VideoContextError(state.error.code, state.error.detail)
+    display.show(state, as_json)
+
+
+@commands.command()
+@click.argument("sources", nargs=-1, required=True)
+@click.option("--keep-fillers", is_flag=True, help="Cut silences only, which needs no second hearing.")
+@_whole_job
+def tighten(sources: tuple[str, ...], keep_fillers: bool, **job: Any) -> None:
+    """Join files or a folder of takes, without their silences and fillers."""
+    recipe: Recipe = "silences" if keep_fillers else "tighten"
+    _cut(
+        lambda library, name, dry: library.quick_edit(
+            name, _ingested(library, sources, visual=False, embed=False), recipe, dry_run=dry
+        ),
+        **job,
+    )
+
+
+@commands.command()
+@click.argument("video")
+@click.argument("start")
+@click.argument("end")
+@_whole_job
+def clip(video: str, start: str, end: str, **job: Any) -> None:
+    """Cut one span out of a VIDEO."""
+    captioned = job["captions"] or job["burn_captions"]
+
+    def plan(library: Library, name: str, dry: bool) -> results.Plan:
+        source = _ingested(library, (video,), visual=False, embed=False)[0] if captioned else library.register(video)
+        return library.quick_edit(name, [(source, start, end)], dry_run=dry)
+
+    _cut(plan, **job)
+
+
+@commands.command()
+@click.argument("query")
+@click.argument("sources", nargs=-1)
+@options.of("plan_cuts", "collection", "margin_seconds")
+@_whole_job
+def supercut(
+    query: str, sources: tuple[str, ...], collection: str | None, margin_seconds: float | None, **job: Any
+) -> None:
+    """Join every moment that matches a QUERY, in the library or in SOURCES."""
+
+    def plan(library: Library, name: str, dry: bool) -> results.Plan:
+        within = _ingested(library, sources, visual=False) or None
+        return library.quick_edit(name, (), "supercut", [query], within, collection, margin_seconds, dry)
+
+    _cut(plan, **job)
+
+
+@commands.group()
+def edit() -> None:
+    """Build an edit step by step."""
+
+
+@edit.command()
+@click.argument("name")
+@click.argument("videos", nargs=-1)
+@options.as_json
+def create(name: str, videos: tuple[str, ...], as_json: bool) -> None:
+    """Start an edit, with these VIDEOS whole."""
+    display.show(Library().create_edit(name, videos), as_json)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="[EDIT]", required=False)
+@options.of("get_edit", "offset")
+@options.as_json
+def show(edit_id: str | None, offset: int, as_json: bool) -> None:
+    """Show an EDIT, by id or name, or list them all."""
+    display.show(Library().get_edit(edit_id, offset), as_json)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="EDIT")
+@click.argument("file", type=click.File("rb"), default="-")
+@options.of("apply_edit_ops", "expected_revision", "idempotency_key")
+@options.as_json
+def apply(edit_id: str, file: IO[bytes], as_json: bool, **guards: Any) -> None:
+    """Apply a JSON list of operations, from a FILE or stdin."""
+    try:
+        batch = json.load(file)
+    except ValueError as error:
+        raise VideoContextError("INVALID_ARGUMENT", f"The operations are not JSON: {error}.") from None
+    display.show(Library().apply_edit_ops(edit_id, batch, **guards), as_json)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="EDIT")
+@options.of("undo_edit", "redo", "expected_revision")
+@options.as_json
+def undo(edit_id: str, as_json: bool, **how: Any) -> None:
+    """Undo or redo one step."""
+    display.show(Library().undo_edit(edit_id, **how), as_json)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="EDIT")
+@click.argument("recipe", type=click.Choice(get_args(Recipe)))
+@click.argument("words", nargs=-1)
+@options.of("plan_cuts", "apply", "video_id", "collection", "margin_seconds", "offset")
+@options.as_json
+def plan(edit_id: str, as_json: bool, **recipe: Any) -> None:
+    """Plan cuts by a RECIPE, and with --apply make them."""
+    library = Library()
+    display.show(progress.patiently(lambda: library.plan_cuts(edit_id, wait_seconds=1, **recipe)), as_json)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="EDIT")
+@click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The new media file.")
+@options.of("render_edit", "preset", "captions")
+@options.as_json
+def render(edit_id: str, output: Path, as_json: bool, **wishes: Any) -> None:
+    """Render an EDIT, and check its joins. Ctrl-C cancels."""
+    _render(Library(), edit_id, output, as_json, **wishes)
+
+
+@edit.command()
+@click.argument("edit_id", metavar="EDIT")
+@click.option("-o", "--output", required=True, help="An .otio, .fcpxml, .xml, .edl or .srt file.")
+@options.overwrite
+@options.as_json
+def export(edit_id: str, output: str, overwrite: bool, as_json: bool) -> None:
+    """Hand an EDIT to another editor."""
+    library = Library()
+    display.show(progress.patiently(lambda: library.export_edit(edit_id, output, overwrite)), as_json)

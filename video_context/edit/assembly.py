@@ -1,0 +1,188 @@
+"""Making a timeline's picture and sound, each in one pass, and noting what every join should look and sound like."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import av
+import numpy as np
+
+from video_context.ahead import ahead
+from video_context.edit import joins
+from video_context.edit.joins import Expected
+from video_context.edit.timeline import Clip, Timeline
+from video_context.media import h264, writing
+from video_context.media.audio import Samples
+from video_context.media.picture import Ffmpeg
+from video_context.media.reading import Pictures, Sound
+from video_context.media.writing import BurningWriter, Canvas, PictureWriter
+from video_context.records import Progress
+
+JOIN_FADE_SECONDS = 0.03
+_OPEN_READERS = 3
+_SHORTEST_COPY = 30  # frames; below this, restarting the encoder costs more than it saves
+_BLOCK_SECONDS = 2
+
+Reader = TypeVar("Reader", Pictures, Sound)
+Stream = tuple[Path, int]
+
+
+class Inputs(NamedTuple):
+    picture: Stream | None
+    sound: Stream | None
+
+
+class _Readers(Generic[Reader]):
+    """Keeps the latest few open, so that memory does not grow with the number of sources."""
+
+    def __init__(self, open_reader: Callable[[Path, int], Reader]) -> None:
+        self._open: Callable[[Path, int], Reader] = open_reader
+        self._readers: dict[Stream, Reader] = {}
+
+    def of(self, stream: Stream) -> Reader:
+        self._readers[stream] = self._readers.pop(stream) if stream in self._readers else self._open(*stream)
+        if len(self._readers) > _OPEN_READERS:
+            self._readers.pop(next(iter(self._readers))).close()
+        return self._readers[stream]
+
+    def close(self) -> None:
+        for reader in self._readers.values():
+            reader.close()
+
+
+@dataclass
+class Assembly:
+    timeline: Timeline
+    inputs: dict[str, Inputs]
+    ffmpeg: Ffmpeg
+    expected: Expected = field(default_factory=Expected)
+    copied_frames: int = 0
+
+    def __post_init__(self) -> None:
+        clips, source_end = self.timeline.clips, self.timeline.source_end
+        smooth = {
+            b.position
+            for a, b in pairwise(clips)
+            if (a.end, a.video_id, source_end(a)) == (b.position, b.video_id, b.start)
+        }
+        self.edges = {edge for clip in clips for edge in (clip.position, clip.end)} - smooth
+        self.joins = sorted(self.edges - {0, self.timeline.length})
+        self._watched = {frame for join in self.joins for frame in joins.frames_around(join, self.timeline.length)}
+
+    def canvas(self, width: int, height: int, fill: bool) -> Canvas:
+        canvas = Canvas(width, height, self.timeline.rate, fill)
+        for clip in self.timeline.clips:
+            if stream := self.inputs[clip.video_id].picture:
+                with closing(Pictures(*stream)) as reader:
+                    return canvas._replace(colours=writing.colours(reader.at(0)))
+        return canvas
+
+    def copyable(self, canvas: Canvas) -> tuple[set[str], list[bytes]]:
+        """The sources whose frames can go into the output as they are, and the parameters that they share."""
+        chosen, shared = set[str](), list[bytes]()
+        for name, (stream, _) in self.inputs.items():
+            sets = (
+                h264.parameter_sets(*stream)
+                if stream and self.timeline.sources[name].format.rate == canvas.rate
+                else None
+            )
+            if stream and sets and shared in ([], sets):
+                with closing(Pictures(*stream)) as reader:
+                    if writing.suits(reader.at(0), canvas):
+                        chosen, shared = chosen | {name}, sets
+        return chosen, shared
+
+    def write_picture(
+        self,
+        writer: PictureWriter | BurningWriter,
+        canvas: Canvas,
+        copyable: tuple[set[str], list[bytes]],
+        progress: Progress,
+    ) -> None:
+        done = 0
+        with closing(writer), closing(ahead(self._pieces(canvas, *copyable), 6)) as pieces:
+            for piece in pieces:
+                if isinstance(piece, av.VideoFrame):
+                    writer.encode(piece)
+                    done += 1
+                else:
+                    writer.copy(piece[0])
+                    done += piece[1]
+                progress(done / self.timeline.length)
+
+    def _pieces(
+        self, canvas: Canvas, sources: set[str], sets: list[bytes]
+    ) -> Iterator[av.VideoFrame | tuple[Iterator[h264.Unit], int]]:
+        position, black, rate = 0, writing.black(canvas), canvas.rate
+        with closing(_Readers(Pictures)) as readers:
+            for clip in self.timeline.clips:
+                stream = self.inputs[clip.video_id].picture
+                yield from (black for _ in range(position, clip.position if stream else clip.end))
+                position = clip.end
+                if not stream:
+                    continue
+                # The middle of a frame, so that timestamps rounded to milliseconds cannot pick its neighbour.
+                first = float(clip.start + min(1 / rate, 1 / self.timeline.sources[clip.video_id].format.rate) / 2)
+                stretch, copied = self._stretch(clip, stream) if clip.video_id in sources else None, range(0)
+                if stretch:
+                    copied = range(stretch.first, stretch.first + stretch.length)
+                for index in range(clip.length):
+                    if stretch and index == stretch.first:
+                        self.copied_frames += stretch.length
+                        yield h264.copied(*stream, clip.start, rate, stretch, sets), stretch.length
+                    watched = clip.position + index in self._watched
+                    if watched or index not in copied:
+                        picture = readers.of(stream).at(first + index / float(rate))
+                        frame = writing.conformed(picture, canvas, self.ffmpeg, self._brightness(clip, index))
+                        if watched:
+                            self.expected.see(clip.position + index, frame)
+                        if index not in copied:
+                            yield frame
+
+    def _stretch(self, clip: Clip, stream: Stream) -> h264.Stretch | None:
+        rate = self.timeline.rate
+        lead, tail = (int(np.ceil(fade * rate)) for fade in (clip.fade_in, clip.fade_out))
+        if clip.length - lead - tail < _SHORTEST_COPY:
+            return None
+        found = h264.copyable(*stream, clip.start + lead / rate, clip.length - lead - tail, rate)
+        return found._replace(first=found.first + lead) if found and found.length >= _SHORTEST_COPY else None
+
+    def _brightness(self, clip: Clip, index: int) -> float:
+        rate = float(self.timeline.rate)
+        rising = index / rate / clip.fade_in if clip.fade_in else 1
+        return min(1, rising, (clip.length - 1 - index) / rate / clip.fade_out if clip.fade_out else 1)
+
+    def sound(self, rate: int, channels: int) -> Iterator[Samples]:
+        """Every clip begins at the sample nearest its first frame, so no error adds up."""
+        position, block = 0, _BLOCK_SECONDS * rate
+
+        def sample(frame: int) -> int:
+            return round(Fraction(frame * rate) / self.timeline.rate)
+
+        with closing(_Readers(lambda path, index: Sound(path, index, rate, channels))) as readers:
+            for clip in self.timeline.clips:
+                stream, low, high = self.inputs[clip.video_id].sound, sample(clip.position), sample(clip.end)
+                silent = (low if stream else high) - position
+                yield from (np.zeros((min(block, silent - at), channels), np.float32) for at in range(0, silent, block))
+                position = high
+                rising = (
+                    max(
+                        clip.fade_in,
+                        JOIN_FADE_SECONDS * (clip.position in self.edges and bool(clip.position or clip.start)),
+                    )
+                    * rate
+                )
+                falling = max(clip.fade_out, JOIN_FADE_SECONDS * (clip.end in self.edges)) * rate
+                for at in range(0, high - low, block) if stream else []:
+                    assert stream
+                    steps = np.arange(at, min(at + block, high - low))
+                    gain = np.minimum((steps + 1) / (rising + 1), (high - low - steps) / (falling + 1)).clip(0, 1)
+                    samples = readers.of(stream).read(round(clip.start * rate) + at, len(steps))
+                    samples = samples * (gain * 10 ** (clip.gain_db / 20)).astype(np.float32)[:, None]
+                    if not at:
+                        self.expected.hear(clip.position, samples, rate)
+                    yield samples

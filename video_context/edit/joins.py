@@ -1,0 +1,146 @@
+"""Checking a finished render at every join, by decoding the file itself."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import numpy as np
+
+from video_context import clock, results
+from video_context.media import picture, probe, sheet
+from video_context.media.audio import Samples
+from video_context.media.picture import Ffmpeg, Image
+from video_context.media.reading import Pictures, Sound
+from video_context.records import Progress
+
+LEVEL_JUMP_DB, CLICK_DB, DRIFT_SECONDS = 20, 12, 0.05
+_FRAMES = 2  # on each side
+_WINDOW, _REACH = 0.2, 0.15  # seconds of sound that are compared, and by how much they are slid
+_COARSE_RATE = 4000
+_QUIET_DB = -45  # Below this, a change of level is not heard as a jump.
+_BLACK, _STILL, _MOVING, _OTHER = 20, 0.1, 1.5, 8  # gray levels
+_SHEET_JOINS = 15
+
+
+def frames_around(join: int, length: int) -> range:
+    return range(max(0, join - _FRAMES), min(length, join + _FRAMES))
+
+
+def _glance(frame: av.VideoFrame) -> Image:
+    return picture.thumbnail(frame)[0, : 32 * 12].copy()  # the upper part, where no caption is drawn
+
+
+def _coarse(samples: Samples, rate: int) -> Samples:
+    step = rate // _COARSE_RATE
+    return np.asarray(samples[: len(samples) // step * step].reshape(-1, step * samples.shape[1]).mean(axis=1))
+
+
+@dataclass
+class Expected:
+    """A few kilobytes for each join, taken from the sources."""
+
+    pictures: dict[int, Image] = field(default_factory=dict)
+    sounds: dict[int, Samples] = field(default_factory=dict)
+
+    def see(self, number: int, frame: av.VideoFrame) -> None:
+        self.pictures[number] = _glance(frame)
+
+    def hear(self, number: int, samples: Samples, rate: int) -> None:
+        self.sounds[number] = _coarse(samples[: round(_WINDOW * rate)], rate)
+
+
+def check(
+    path: Path, joins: list[int], length: int, rate: Fraction, expected: Expected, progress: Progress
+) -> list[results.JoinProblem]:
+    media, problems = probe.probe(path), []
+    found: list[tuple[int, str, str]] = []
+    if media.video is not None:
+        with closing(Pictures(path, media.video)) as reader:
+            seen: dict[int, Image] = {}
+            for join in joins:
+                progress(join / length)
+                numbers = [number for number in frames_around(join, length) if number in expected.pictures]
+                seen = {n: seen[n] if n in seen else _glance(reader.at(float((n + 0.5) / rate)).frame) for n in numbers}
+                found += [(join, *problem) for problem in _picture_problems(seen, expected.pictures)]
+            last = reader.at(float(length / rate) + 1).time
+        if abs(last - float((length - 1) / rate)) > max(0.002, 0.5 / rate):
+            found.append((length, "drift", f"the last frame is at {last:.3f} s"))
+    if media.audio:
+        sample_rate = probe.presentation(media, None).sample_rate
+        with closing(Sound(path, media.audio[0].stream, sample_rate, 1)) as sound:
+            held, reach, window = (
+                np.zeros((0, 1), np.float32),
+                round(_REACH * sample_rate),
+                round(_WINDOW * sample_rate),
+            )
+            position = -reach
+            for join in joins:
+                progress(join / length)
+                low = round(join * sample_rate / rate) - reach
+                held = held[low - position :]
+                first = max(0, low + len(held))
+                more = sound.read(first, low + 2 * reach + window - first)
+                held, position = np.concatenate([held, np.zeros((first - low - len(held), 1), np.float32), more]), low
+                found += [
+                    (join, *problem) for problem in _sound_problems(held, reach, sample_rate, expected.sounds.get(join))
+                ]
+    for join, kind, detail in sorted(found):
+        problems.append(
+            results.JoinProblem.model_validate(
+                {"at_seconds": round(float(join / rate), 3), "kind": kind, "detail": detail}
+            )
+        )
+    return problems
+
+
+def _apart(a: Image, b: Image) -> float:
+    return float(np.abs(a.astype(np.int16) - b).mean())
+
+
+def _picture_problems(seen: dict[int, Image], wanted: dict[int, Image]) -> list[tuple[str, str]]:
+    if any(seen[n].max() < _BLACK < wanted[n].mean() - 5 for n in seen):
+        return [("black", "a frame is black where the source is not")]
+    if any(_apart(seen[a], seen[b]) < _STILL and _apart(wanted[a], wanted[b]) > _MOVING for a, b in pairwise(seen)):
+        return [("frozen", "a frame repeats where the source moves")]
+    return [("drift", "a frame is not the source's")] * any(_apart(seen[n], wanted[n]) > _OTHER for n in seen)
+
+
+def _sound_problems(around: Samples, at: int, rate: int, wanted: Samples | None) -> list[tuple[str, str]]:
+    problems, mono, fade, near = [], around[:, 0], round(0.03 * rate), round(0.004 * rate)
+    before, after = (
+        max(_QUIET_DB, 10 * np.log10(part.var() + 1e-12)) for part in (mono[: at - fade], mono[at + fade : 2 * at])
+    )
+    if abs(after - before) > LEVEL_JUMP_DB:
+        problems.append(("level_jump", f"the level changes by {after - before:+.0f} dB"))
+    steps = np.abs(np.diff(mono[: 2 * at]))
+    usual = max(steps[: at - near].max(), steps[at + near :].max(), 0.003)
+    if (click := 20 * np.log10(steps[at - near : at + near].max() / usual + 1e-9)) > CLICK_DB:
+        problems.append(("click", f"a click stands {click:.0f} dB above its surroundings"))
+    if wanted is not None and len(wanted) > 50 and wanted.std() > 0.003:
+        heard, step = _coarse(around, rate), rate // _COARSE_RATE
+        energy = np.convolve(np.square(heard), np.ones(len(wanted)), "valid")
+        likeness = np.correlate(heard, wanted, "valid") / (np.sqrt(energy * np.square(wanted).sum()) + 1e-6)
+        lags = (np.arange(len(likeness)) * step - at) / rate
+        if likeness.max() > max(0.6, likeness[np.abs(lags) <= DRIFT_SECONDS].max() + 0.3):
+            problems.append(("drift", f"the sound is {1000 * lags[likeness.argmax()]:+.0f} ms off"))
+    return problems
+
+
+def contact_sheet(
+    path: Path, joins: list[int], rate: Fraction, problems: list[results.JoinProblem], ffmpeg: Ffmpeg
+) -> bytes | None:
+    """The last frame before each join beside the first after it: those with problems, and others spread evenly."""
+    index, marks = probe.probe(path).video, {round(each.at_seconds * rate): each.kind for each in problems}
+    if index is None or not joins:
+        return None
+    spread = [joins[round(at)] for at in np.linspace(0, len(joins) - 1, _SHEET_JOINS)]
+    tiles = []
+    with closing(Pictures(path, index)) as reader:
+        for join in sorted(list(dict.fromkeys([*(join for join in marks if join in joins), *spread]))[:_SHEET_JOINS]):
+            labels = f"{clock.precise(float(join / rate))} before", f"after {marks.get(join, '').upper()}"
+            for label, number in zip(labels, (join - 1, join), strict=True):
+                tiles.append((label, sheet.fitted(reader.at(float((number + 0.5) / rate)).colour(ffmpeg), 400)))
+    return picture.jpeg(sheet.contact_sheet(tiles, group=2))

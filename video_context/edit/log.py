@@ -1,0 +1,138 @@
+"""An edit as a log of steps. Its timeline is whatever replaying the log gives."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from video_context import results, text
+from video_context.edit import ops
+from video_context.edit.timeline import Source, Timeline
+from video_context.errors import VideoContextError
+from video_context.records import Stored
+from video_context.store import notebook
+from video_context.store.notebook import Notebook
+
+
+class Step(Stored):
+    kind: Literal["apply", "undo", "redo"] = "apply"
+    batch: list[ops.Op] = []  # with every note and hit resolved to its span
+    sources: list[Source] = []
+    request: str = ""  # a digest of what was asked, by which a retry is told from a reused key
+
+
+@dataclass
+class Edit:
+    id: str
+    name: str
+    steps: list[Step]
+    keys: list[str | None]
+
+    @property
+    def revision(self) -> int:
+        return len(self.steps)
+
+    @cached_property
+    def stacks(self) -> tuple[list[int], list[int]]:
+        """The revisions that are in force, and those that can be redone."""
+        done: list[int] = []
+        undone: list[int] = []
+        for revision, step in enumerate(self.steps, 1):
+            if step.kind == "apply":
+                done, undone = [*done, revision], []
+            else:
+                source, target = (done, undone) if step.kind == "undo" else (undone, done)
+                if not source:
+                    raise VideoContextError("INVALID_ARGUMENT", f"There is nothing to {step.kind}.")
+                target.append(source.pop())
+        return done, undone
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        timeline = Timeline(sources={source.video_id: source for step in self.steps for source in step.sources})
+        for revision in self.stacks[0]:
+            timeline.apply(self.steps[revision - 1].batch, revision)
+        return timeline
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256("\n".join(step.model_dump_json() for step in self.steps).encode()).hexdigest()
+
+    def described(self, offset: int = 0, most_bytes: int = 4000) -> results.Edit:
+        timeline, form = self.timeline, self.timeline.format
+        shown = results.fitting(
+            [timeline.described(clip) for clip in timeline.clips[offset : offset + 200]], most_bytes
+        )
+        return results.Edit(
+            edit_id=self.id,
+            name=self.name,
+            revision=self.revision,
+            duration_seconds=timeline.seconds(timeline.length),
+            width=form.width or None if form else None,
+            height=form.height or None if form else None,
+            fps=str(form.rate) if form else None,
+            clip_count=len(timeline.clips),
+            caption_count=len(timeline.captions()),
+            can_undo=bool(self.stacks[0]),
+            can_redo=bool(self.stacks[1]),
+            clips=shown,
+            next_offset=results.following(offset, shown, len(timeline.clips)),
+        )
+
+    def after(self, step: Step, key: str | None = None) -> "Edit":
+        """Raises if the step is invalid."""
+        later = Edit(self.id, self.name, [*self.steps, step], [*self.keys, key])
+        later.timeline  # noqa: B018
+        return later
+
+    def has_done(self, key: str | None, request: str) -> bool:
+        if key is None or key not in self.keys:
+            return False
+        if self.steps[self.keys.index(key)].request != request:
+            raise VideoContextError(
+                "REVISION_CONFLICT", "That idempotency_key was used for another request. Choose a new one."
+            )
+        return True
+
+    def expect(self, revision: int | None) -> None:
+        if revision not in (None, self.revision):
+            detail = f"The edit is at revision {self.revision}, not {revision}. Read it with get_edit, then try again."
+            raise VideoContextError("REVISION_CONFLICT", detail)
+
+
+def fingerprint(*request: object) -> str:
+    return hashlib.sha256(ascii(request).encode()).hexdigest()[:16]
+
+
+def load(book: Notebook, edit_id: str, revision: int | None = None) -> Edit:
+    known = notebook.edits(book)
+    found = edit_id if edit_id in known else next((each for each, name in known.items() if name == edit_id), None)
+    if not found:
+        raise VideoContextError(
+            "INVALID_ARGUMENT", f"There is no edit {text.clean(edit_id)[:60]!r}. get_edit with no id lists them."
+        )
+    rows = notebook.steps(book, found)[:revision]
+    return Edit(found, known[found], [Step.model_validate_json(body) for _, body in rows], [key for key, _ in rows])
+
+
+def create(book: Notebook, edit: Edit) -> Edit:
+    """An edit that exists under that id is returned as it is."""
+    with book.writing():
+        if edit.id in notebook.edits(book):
+            return load(book, edit.id)
+        notebook.add_edit(book, edit.id, edit.name)
+        for revision, step in enumerate(edit.steps, 1):
+            notebook.add_step(book, edit.id, revision, None, step.model_dump_json(exclude_none=True))
+    return edit
+
+
+def append(book: Notebook, edit: Edit, step: Step, key: str | None, expected: int | None) -> Edit:
+    with book.writing():
+        if len(notebook.steps(book, edit.id)) != edit.revision:
+            edit = load(book, edit.id)
+        if edit.has_done(key, step.request):
+            return edit
+        edit.expect(expected)
+        edit = edit.after(step, key)
+        notebook.add_step(book, edit.id, edit.revision, key, step.model_dump_json(exclude_none=True))
+    return edit

@@ -1,0 +1,107 @@
+"""The operations that change a timeline. Times are the edit's own, except where they say `source`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from video_context.arguments import Moment
+
+Text = Annotated[str, Field(max_length=500)]
+Seconds = Annotated[float, Field(ge=0, le=60)]
+Side = Annotated[int, Field(ge=16, le=8192, multiple_of=2)]
+
+
+class _Op(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Add(_Op):
+    """A span of video_id's source, a note's span, or the nth hit of a query. At the end, or inserted at `at`."""
+
+    op: Literal["add"]
+    video_id: str | None = None
+    start: Moment | None = None
+    end: Moment | None = None
+    note_id: str | None = None
+    query: str | None = None
+    hit: Annotated[int, Field(ge=0, le=99)] = 0
+    at: Moment | None = None
+    reason: Text | None = None
+
+
+class Split(_Op):
+    op: Literal["split"]
+    at: Moment
+
+
+class Trim(_Op):
+    """New ends, as source times."""
+
+    op: Literal["trim"]
+    clip_id: str
+    start: Moment | None = None
+    end: Moment | None = None
+    ripple: bool = True
+
+
+class Move(_Op):
+    """With ripple, `at` is a time in the edit without the clip."""
+
+    op: Literal["move"]
+    clip_id: str
+    at: Moment
+    ripple: bool = True
+
+
+class Reorder(_Op):
+    op: Literal["reorder"]
+    clip_ids: list[str]
+
+
+class Remove(_Op):
+    op: Literal["remove"]
+    clip_id: str
+    ripple: bool = True
+
+
+class Cut(_Op):
+    """Take these [start, end] ranges out, and close up."""
+
+    op: Literal["cut"]
+    ranges: list[tuple[Moment, Moment]]
+
+
+class Volume(_Op):
+    """Of one clip, or of all."""
+
+    op: Literal["volume"]
+    gain_db: Annotated[float, Field(ge=-96, le=24)]
+    clip_id: str | None = None
+
+
+class Fade(_Op):
+    """Of picture and sound, in seconds."""
+
+    op: Literal["fade"]
+    clip_id: str
+    fade_in: Seconds = 0
+    fade_out: Seconds = 0
+
+
+class Captions(_Op):
+    """Replace the captions with these [start, end, text]. They stay with their clips through later changes."""
+
+    op: Literal["captions"]
+    cues: list[tuple[Moment, Moment, Text]]
+
+
+class Output(_Op):
+    op: Literal["format"]
+    width: Side | None = None
+    height: Side | None = None
+    fps: Annotated[float, Field(ge=1, le=240)] | None = None
+
+
+Op = Annotated[
+    Add | Split | Trim | Move | Reorder | Remove | Cut | Volume | Fade | Captions | Output, Field(discriminator="op")
+]

@@ -1,0 +1,302 @@
+"""Edits: timelines, recipes, renders and hand-offs."""
+
+import secrets
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from pydantic import Field
+
+from video_context import arguments as a
+from video_context import limits, results, text
+from video_context.edit import log
+from video_context.edit.log import Edit, Step
+from video_context.edit.ops import Add, Op
+from video_context.errors import VideoContextError
+from video_context.ingest import measuring, status, workers
+from video_context.library.reading import Reading
+from video_context.operation import operation
+from video_context.records import Segment, Signal
+from video_context.sources import local, naming
+from video_context.store import notebook, videos
+
+if TYPE_CHECKING:
+    from video_context.edit.recipes import Plan
+
+Recipe = Literal["silences", "fillers", "tighten", "delete_words", "keep_words", "supercut", "captions"]
+EditId = Annotated[str, Field(description="From create_edit.")]
+Revision = Annotated[int | None, Field(description="Refuse if the edit is no longer at this revision.")]
+Key = Annotated[str | None, Field(max_length=200, description="A retry with the same key changes nothing.")]
+Output = Annotated[a.Name, Field(description="The path of a new file. Its extension gives the format.")]
+
+
+class Editing(Reading):
+    @operation()
+    def create_edit(
+        self,
+        name: Annotated[str, Field(max_length=200, description="What to call it.")] = "Untitled",
+        video_ids: Annotated[Sequence[a.Name], Field(description="Start with these videos, whole and in order.")] = (),
+        idempotency_key: Key = None,
+    ) -> results.Edit:
+        """Start an edit: a timeline of clips that can be changed, undone, rendered and exported."""
+        edit_id = f"edit-{log.fingerprint(idempotency_key or secrets.token_hex(), name, list(video_ids))[:12]}"
+        return log.create(self._book, self._begun(Edit(edit_id, text.clean(name), [], []), video_ids)).described()
+
+    @operation(read_only=True)
+    def get_edit(
+        self,
+        edit_id: Annotated[str | None, Field(description="Without it, lists the edits.")] = None,
+        offset: a.Offset = 0,
+    ) -> results.Edit | results.Edits:
+        """An edit's revision, format and clips."""
+        if edit_id:
+            return log.load(self._book, edit_id).described(offset, limits.REPLY_BYTES)
+        known = list(notebook.edits(self._book).items())
+        shown = known[offset : offset + 50]
+        return results.Edits(edits=dict(shown), next_offset=results.following(offset, shown, len(known)))
+
+    @operation()
+    def apply_edit_ops(
+        self,
+        edit_id: EditId,
+        ops: Annotated[Sequence[Op], Field(min_length=1, max_length=10_000, description="Applied in order.")],
+        expected_revision: Revision = None,
+        idempotency_key: Key = None,
+    ) -> results.Edit:
+        """Change an edit. The batch applies whole or not at all, as one undo step. Picture and sound stay linked,
+        and the first clip sets the format."""
+        edit, request = log.load(self._book, edit_id), log.fingerprint([op.model_dump() for op in ops])
+        if not edit.has_done(idempotency_key, request):
+            edit = log.append(
+                self._book, edit, self._step(edit, list(ops), request), idempotency_key, expected_revision
+            )
+        return edit.described()
+
+    @operation()
+    def undo_edit(
+        self,
+        edit_id: EditId,
+        redo: Annotated[bool, Field(description="Redo the last undone step instead.")] = False,
+        expected_revision: Revision = None,
+        idempotency_key: Key = None,
+    ) -> results.Edit:
+        """Undo or redo one step of an edit."""
+        step = Step(kind="redo" if redo else "undo", request=log.fingerprint(redo))
+        return log.append(
+            self._book, log.load(self._book, edit_id), step, idempotency_key, expected_revision
+        ).described()
+
+    @operation()
+    def plan_cuts(
+        self,
+        edit_id: EditId,
+        recipe: Annotated[
+            Recipe,
+            Field(description="fillers has false starts too; tighten is it and silences; supercut appends every hit."),
+        ],
+        words: Annotated[
+            Sequence[str], Field(max_length=200, description="Quotes to delete or keep, or supercut's query.")
+        ] = (),
+        apply: Annotated[bool, Field(description="Carry the plan out, as one undo step.")] = False,
+        video_id: Annotated[a.Name | None, Field(description="For supercut: only this video.")] = None,
+        collection: a.Within = None,
+        margin_seconds: Annotated[
+            float | None, Field(ge=0, le=60, description="Kept on each side of a silence (0.15) or of a hit (1).")
+        ] = None,
+        expected_revision: Revision = None,
+        idempotency_key: Key = None,
+        offset: a.Offset = 0,
+        wait_seconds: a.Wait = 45,
+    ) -> results.Plan:
+        """Plan cuts from the transcript and the sound, each with its reason and words. No cut falls inside a word
+        that is kept."""
+        edit, request = (
+            log.load(self._book, edit_id),
+            log.fingerprint(recipe, list(words), video_id, collection, margin_seconds),
+        )
+        if apply and edit.has_done(idempotency_key, request):
+            done = edit.keys.index(idempotency_key)
+            before = log.load(self._book, edit.id, done)
+        else:
+            edit.expect(expected_revision)
+            before = edit
+        plan = self._plan(before, recipe, list(words), video_id, collection, margin_seconds, wait_seconds)
+        step = self._step(before, plan.batch, request)
+        if apply and plan.batch:
+            edit = log.append(self._book, edit, step, idempotency_key, before.revision)
+        return _described(edit, before, before.after(step), plan, apply, offset)
+
+    @operation()
+    def render_edit(
+        self,
+        edit_id: EditId,
+        output: Annotated[Output, Field(description="A new .mp4, .mov, .mkv, .m4a, .wav, .flac or .mp3 file.")],
+        preset: Annotated[a.Preset, Field(description="vertical and square crop the middle.")] = "source",
+        captions: Annotated[a.CaptionMode, Field(description="Burnt in, or beside it as .srt.")] = "none",
+        wait_seconds: a.Wait = 0,
+    ) -> results.Render:
+        """Render an edit in the background, and check every join. It never overwrites. Follow it with
+        get_render_status."""
+        from video_context.edit import render
+
+        edit = log.load(self._book, edit_id)
+        cues = [] if captions == "none" else self._cues(edit, 30)
+        render_id = render.submit(self._db, self.settings, edit, local.as_path(output), preset, captions, cues)
+        workers.tend(self._db)
+        return self.get_render_status(render_id, wait_seconds)
+
+    @operation()
+    def get_render_status(
+        self,
+        render_id: Annotated[str, Field(description="From render_edit.")],
+        wait_seconds: a.Wait = 0,
+        cancel: Annotated[bool, Field(description="Stop the render, leaving nothing behind.")] = False,
+        return_image: Annotated[
+            bool, Field(description="Once it is done, show the contact sheet of its joins.")
+        ] = False,
+    ) -> results.Render:
+        """Follow or cancel a render. Once it is done, gives the verdict on its joins and the path of its receipt."""
+        from video_context.edit import render
+
+        if cancel:
+            render.cancel(self._db, render_id)
+        status.wait(self._db, text.clean(render_id), wait_seconds)
+        return render.status(self._db, text.clean(render_id), return_image)
+
+    @operation()
+    def export_edit(
+        self,
+        edit_id: EditId,
+        output: Annotated[Output, Field(description="A .otio, .fcpxml, .xml (FCP7, for Premiere), .edl or .srt file.")],
+        overwrite: Annotated[bool, Field(description="Replace the file if it exists.")] = False,
+    ) -> results.Handoff:
+        """Hand an edit to Resolve, Premiere or Final Cut, with notes as markers. Says what the format cannot carry."""
+        from video_context.edit import handoff
+
+        edit = log.load(self._book, edit_id)
+        return handoff.export(
+            self._db, self._book, edit, local.as_path(output), partial(self._cues, edit, 45), overwrite
+        )
+
+    def quick_edit(
+        self,
+        name: str,
+        clips: Sequence[str | tuple[str, a.Moment, a.Moment]] = (),
+        recipe: Recipe | None = None,
+        words: Sequence[str] = (),
+        within: list[str] | None = None,
+        collection: str | None = None,
+        margin_seconds: float | None = None,
+        dry_run: bool = False,
+    ) -> results.Plan:
+        """An edit of videos, batches or spans with one recipe applied. The same cuts always give the same edit."""
+        before = self._begun(Edit("", text.clean(name)[:200], [], []), clips)
+        plan = self._plan(before, recipe, list(words), within, collection, margin_seconds, 1)
+        after = before.after(self._step(before, plan.batch, "")) if plan.batch else before
+        after.id = f"edit-{log.fingerprint(name, after.digest)[:12]}"
+        while not dry_run and log.create(self._book, after).digest != after.digest:  # That edit has been changed since.
+            after.id = f"edit-{log.fingerprint(after.id)[:12]}"
+        return _described(after, before, after, plan, not dry_run, 0, 1 << 60)
+
+    def _begun(self, edit: Edit, clips: Sequence[str | tuple[str, a.Moment, a.Moment]]) -> Edit:
+        batch: list[Op] = []
+        for clip in clips:
+            if isinstance(clip, tuple):
+                batch.append(Add(op="add", video_id=clip[0], start=clip[1], end=clip[2]))
+            else:
+                keys = naming.videos_in(self._db, [clip], None) or []
+                found = sorted(
+                    videos.by_keys(self._db, keys).values(), key=lambda video: local.natural_order(video.source.locator)
+                )
+                batch += [Add(op="add", video_id=video.id) for video in found]
+        return edit.after(self._step(edit, batch, "")) if batch else edit
+
+    def _step(self, edit: Edit, batch: list[Op], request: str) -> Step:
+        from video_context.edit import resolving
+
+        def search(query: str, video_id: str | None) -> list[results.Hit]:
+            found = self.search_videos(query, video_id, limit=100)
+            return [] if found.weak else found.hits
+
+        return resolving.step(self._synced(), self._book, edit, batch, search, request)
+
+    def _measure(self, names: list[str], wanted: list[Signal], seconds: float) -> None:
+        chosen = [naming.require(self._synced(), name) for name in dict.fromkeys(names)]
+        measuring.ensure(self._db, self.settings, chosen, wanted, seconds)
+
+    def _cues(self, edit: Edit, seconds: float) -> list[Segment]:
+        from video_context.edit import recipes
+
+        if cues := edit.timeline.captions():
+            return cues
+        self._measure([clip.video_id for clip in edit.timeline.clips], ["words"], seconds)
+        return recipes.captions(self._db, edit.timeline)
+
+    def _plan(
+        self,
+        edit: Edit,
+        recipe: Recipe | None,
+        words: list[str],
+        within: str | list[str] | None,
+        collection: str | None,
+        margin: float | None,
+        seconds: float,
+    ) -> "Plan":
+        from video_context.edit import recipes
+
+        db, timeline = self._db, edit.timeline
+        if recipe is None:
+            return recipes.Plan([], [])
+        if recipe == "supercut":
+            query = " ".join(words)
+            self._measure([hit.video_id for hit in self._every_hit(query, within, collection)], ["words"], seconds)
+            return recipes.supercut(
+                db, timeline, query, self._every_hit(query, within, collection), 1 if margin is None else margin
+            )
+        if not timeline.clips:
+            raise VideoContextError("INVALID_ARGUMENT", "The edit is empty. Add a clip first.")
+        needs: list[Signal] = ["levels", "words"]
+        self._measure(
+            [clip.video_id for clip in timeline.clips],
+            [*needs, "fillers"] if recipe in ("fillers", "tighten") else needs,
+            seconds,
+        )
+        if recipe == "captions":
+            return recipes.captioning(db, timeline)
+        if recipe in ("delete_words", "keep_words"):
+            recipes.check_quotes(db, timeline, words)
+            return recipes.cutting(
+                db, timeline, [(recipes.deleting if recipe == "delete_words" else recipes.keeping)(words)]
+            )
+        silences: recipes.Finder = partial(recipes.silences, kept=recipes.KEPT_SILENCE if margin is None else margin)
+        return recipes.cutting(
+            db, timeline, [silences] * (recipe != "fillers") + [recipes.disfluencies] * (recipe != "silences")
+        )
+
+    def _every_hit(self, query: str, within: str | list[str] | None, collection: str | None) -> list[results.Hit]:
+        """Where the words are said; failing that, where they are shown or noted; failing that, by meaning."""
+        exact = self.mentions(query, within, collection).hits
+        if hits := [hit for hit in exact if hit.kind == "speech"] or exact:
+            return hits
+        found = self.search_videos(query, within, 20, collection)
+        if found.weak:
+            raise VideoContextError("INVALID_ARGUMENT", "Nothing matches that query well. Try it with search_videos.")
+        good = [hit for hit in found.hits if hit.matched == "both"] or found.hits[:1]
+        return sorted(good, key=lambda hit: (hit.video_id, hit.timestamp_seconds))
+
+
+def _described(
+    edit: Edit, before: Edit, after: Edit, plan: "Plan", applied: bool, offset: int, most_bytes: int = 16_000
+) -> results.Plan:
+    shown = results.fitting(plan.cuts[offset:], most_bytes)
+    old, new = (each.timeline.seconds(each.timeline.length) for each in (before, after))
+    return results.Plan(
+        edit_id=edit.id,
+        revision=edit.revision,
+        applied=applied and bool(plan.batch),
+        cut_count=len(plan.cuts),
+        seconds_saved=round(max(0, old - new), 3),
+        duration_seconds=round(new, 3),
+        cuts=shown,
+        next_offset=None if applied else results.following(offset, shown, len(plan.cuts)),
+    )
