@@ -71,7 +71,8 @@ def _render(setting, source, name, spans):
             if shutil.which("uvx"):  # It pins an older PyAV, so it needs an environment of its own.
                 subprocess.run(["uvx", "smartcut", "--help"], capture_output=True, check=True)
                 keep = ",".join(str(time) for span in spans for time in span)
-                smart = f"{timed(subprocess.run, ['uvx', 'smartcut', source, out, '--keep', keep], capture_output=True, check=True)[1]:.1f} s"
+                command = ["uvx", "smartcut", source, out, "--keep", keep]
+                smart = f"{timed(subprocess.run, command, capture_output=True, check=True)[1]:.1f} s"
         else:
             period, length = spans[1][0], spans[0][1]
             kept = f"'lt(mod(t+0.001,{period}),{length})'"

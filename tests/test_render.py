@@ -54,7 +54,7 @@ def test_many_cuts_are_frame_exact_and_stay_in_step(lasting, source, tmp_path, c
     numbers, flashes, beeps, seconds = clips.decoded(tmp_path / "out.mp4")
     assert numbers == [number for first, last in spans for number in range(first, last)]
     assert_in_step(flashes, beeps, NTSC)
-    assert seconds == pytest.approx(len(numbers) / NTSC, abs=1 / NTSC) and state.check.join_count == count - 1
+    assert seconds == pytest.approx(len(numbers) / NTSC, abs=0.033) and state.check.join_count == count - 1
     assert {problem.kind for problem in state.check.problems} <= {"level_jump"}
 
 
@@ -72,6 +72,20 @@ def test_long_spans_are_copied_and_still_exact(lasting, source, tmp_path, suffix
     hashes = [hashlib.sha256(each.read_bytes()).hexdigest() for each in (path, lasting.source_file(source))]
     assert [receipt["output"]["sha256"], *receipt["sources"][0]["sha256"]] == hashes
     assert Image.open(state.contact_sheet).width > 300
+
+
+def test_copying_goes_on_after_dropped_frames(lasting, source, tmp_path):
+    making.ffmpeg(
+        "-i",
+        lasting.source_file(source),
+        "-vf",
+        ["select='not(between(n,100,102))'"],
+        "-fps_mode vfr -g 48",
+        path := tmp_path / "a.mp4",
+    )
+    state = rendered(lasting, edited(lasting, [(lasting.register(str(path)), 0, 600 / NTSC)]), tmp_path / "out.mp4")
+    assert clips.decoded(tmp_path / "out.mp4")[0] == [99 if 100 <= number <= 102 else number for number in range(600)]
+    assert json.loads(Path(state.receipt).read_text())["frames"]["copied"] > 500
 
 
 def test_a_partly_copied_render_plays_to_its_end_in_chromium(lasting, source, tmp_path, browser):  # noqa: F811
@@ -161,7 +175,7 @@ def test_the_check_finds_each_kind_of_fault(source, lasting, tmp_path):
         expected.hear(join, sound[join * 1920 :, None], 48000)
         for number in joins.frames_around(join, 150):
             expected.see(number, frames.frame_at(good, 0, number / 25).frame)
-    assert joins.check(good, places, 150, Fraction(25), expected, lambda _: None) == []
+    assert joins.check(good, places, 150, Fraction(25), expected, None, lambda _: None)[0] == []
     sound[144000:170000] *= 0.02
     sound[192000] = 1
     sound[230000:] = np.roll(sound[230000:], 4000)
@@ -175,7 +189,7 @@ def test_the_check_finds_each_kind_of_fault(source, lasting, tmp_path):
         bad := tmp_path / "bad.mkv",
         input=sound.tobytes(),
     )
-    found = joins.check(bad, places, 150, Fraction(25), expected, lambda _: None)
+    found, sheet = joins.check(bad, places, 150, Fraction(25), expected, None, lambda _: None)
     assert [(each.at_seconds, each.kind) for each in found] == [
         (1, "black"),
         (2, "frozen"),
@@ -183,7 +197,7 @@ def test_the_check_finds_each_kind_of_fault(source, lasting, tmp_path):
         (4, "click"),
         (5, "drift"),
     ]
-    assert Image.open(io.BytesIO(joins.contact_sheet(bad, places, Fraction(25), found, None))).height > 100
+    assert Image.open(io.BytesIO(sheet)).height > 100
 
 
 def test_nothing_is_overwritten_a_repeat_is_free_and_a_changed_source_is_refused(lasting, source, tmp_path):

@@ -145,5 +145,5 @@ def test_any_history_keeps_clips_apart_replays_the_same_and_undoes(ops):
                 kept[later.timeline.length :]
             )
         edit = later
-    stored = [log.Step.model_validate_json(step.model_dump_json(exclude_none=True)) for step in edit.steps]
+    stored = [log.Step.model_validate_json(step.model_dump_json(exclude_defaults=True)) for step in edit.steps]
     assert log.Edit("e", "", stored, edit.keys).timeline.clips == edit.timeline.clips

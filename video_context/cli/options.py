@@ -24,7 +24,8 @@ def of(operation: str, *names: str) -> Callable[[Command], Command]:
                 command = click.option(flags, is_flag=True, default=parameter.default, help=described)(command)
                 continue
             literal = next((each for each in (kind, *get_args(kind)) if get_origin(each) is Literal), None)
-            value = click.Choice(get_args(literal)) if literal else kind if kind in (int, float) else str
+            number = next((each for each in (int, float) if kind in (each, each | None)), str)
+            value = click.Choice(get_args(literal)) if literal else number
             several = get_origin(kind) is Sequence
             command = click.option(
                 f"--{flag.removesuffix('s') if several else flag}",

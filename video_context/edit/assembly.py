@@ -8,7 +8,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-import av
 import numpy as np
 
 from video_context.ahead import ahead
@@ -17,7 +16,7 @@ from video_context.edit.joins import Expected
 from video_context.edit.timeline import Clip, Timeline
 from video_context.media import h264, writing
 from video_context.media.audio import Samples
-from video_context.media.picture import Ffmpeg
+from video_context.media.picture import Ffmpeg, Frame
 from video_context.media.reading import Pictures, Sound
 from video_context.media.writing import BurningWriter, Canvas, PictureWriter
 from video_context.records import Progress
@@ -106,7 +105,7 @@ class Assembly:
         done = 0
         with closing(writer), closing(ahead(self._pieces(canvas, *copyable), 6)) as pieces:
             for piece in pieces:
-                if isinstance(piece, av.VideoFrame):
+                if isinstance(piece, Frame):
                     writer.encode(piece)
                     done += 1
                 else:
@@ -116,7 +115,7 @@ class Assembly:
 
     def _pieces(
         self, canvas: Canvas, sources: set[str], sets: list[bytes]
-    ) -> Iterator[av.VideoFrame | tuple[Iterator[h264.Unit], int]]:
+    ) -> Iterator[Frame | tuple[Iterator[h264.Unit], int]]:
         position, black, rate = 0, writing.black(canvas), canvas.rate
         with closing(_Readers(Pictures)) as readers:
             for clip in self.timeline.clips:
@@ -127,12 +126,13 @@ class Assembly:
                     continue
                 # The middle of a frame, so that timestamps rounded to milliseconds cannot pick its neighbour.
                 first = float(clip.start + min(1 / rate, 1 / self.timeline.sources[clip.video_id].format.rate) / 2)
-                stretch, copied = self._stretch(clip, stream) if clip.video_id in sources else None, range(0)
-                if stretch:
-                    copied = range(stretch.first, stretch.first + stretch.length)
+                stretches, copied = self._stretches(clip, stream) if clip.video_id in sources else {}, range(0)
                 for index in range(clip.length):
-                    if stretch and index == stretch.first:
-                        self.copied_frames += stretch.length
+                    if stretch := stretches.get(index):
+                        copied, self.copied_frames = (
+                            range(index, index + stretch.length),
+                            self.copied_frames + stretch.length,
+                        )
                         yield h264.copied(*stream, clip.start, rate, stretch, sets), stretch.length
                     watched = clip.position + index in self._watched
                     if watched or index not in copied:
@@ -143,13 +143,15 @@ class Assembly:
                         if index not in copied:
                             yield frame
 
-    def _stretch(self, clip: Clip, stream: Stream) -> h264.Stretch | None:
+    def _stretches(self, clip: Clip, stream: Stream) -> dict[int, h264.Stretch]:
         rate = self.timeline.rate
         lead, tail = (int(np.ceil(fade * rate)) for fade in (clip.fade_in, clip.fade_out))
         if clip.length - lead - tail < _SHORTEST_COPY:
-            return None
+            return {}
         found = h264.copyable(*stream, clip.start + lead / rate, clip.length - lead - tail, rate)
-        return found._replace(first=found.first + lead) if found and found.length >= _SHORTEST_COPY else None
+        return {
+            each.first + lead: each._replace(first=each.first + lead) for each in found if each.length >= _SHORTEST_COPY
+        }
 
     def _brightness(self, clip: Clip, index: int) -> float:
         rate = float(self.timeline.rate)

@@ -1,18 +1,18 @@
 """Checking a finished render at every join, by decoding the file itself."""
 
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
-import av
 import numpy as np
 
 from video_context import clock, results
 from video_context.media import picture, probe, sheet
 from video_context.media.audio import Samples
-from video_context.media.picture import Ffmpeg, Image
+from video_context.media.picture import Ffmpeg, Frame, Image, Picture
 from video_context.media.reading import Pictures, Sound
 from video_context.records import Progress
 
@@ -29,7 +29,7 @@ def frames_around(join: int, length: int) -> range:
     return range(max(0, join - _FRAMES), min(length, join + _FRAMES))
 
 
-def _glance(frame: av.VideoFrame) -> Image:
+def _glance(frame: Frame) -> Image:
     return picture.thumbnail(frame)[0, : 32 * 12].copy()  # the upper part, where no caption is drawn
 
 
@@ -45,55 +45,64 @@ class Expected:
     pictures: dict[int, Image] = field(default_factory=dict)
     sounds: dict[int, Samples] = field(default_factory=dict)
 
-    def see(self, number: int, frame: av.VideoFrame) -> None:
+    def see(self, number: int, frame: Frame) -> None:
         self.pictures[number] = _glance(frame)
 
     def hear(self, number: int, samples: Samples, rate: int) -> None:
         self.sounds[number] = _coarse(samples[: round(_WINDOW * rate)], rate)
 
 
+Problem = tuple[int, str, str]  # the join's frame, the kind, and the detail
+
+
 def check(
-    path: Path, joins: list[int], length: int, rate: Fraction, expected: Expected, progress: Progress
-) -> list[results.JoinProblem]:
-    media, problems = probe.probe(path), []
-    found: list[tuple[int, str, str]] = []
+    path: Path, joins: list[int], length: int, rate: Fraction, expected: Expected, ffmpeg: Ffmpeg, progress: Progress
+) -> tuple[list[results.JoinProblem], bytes | None]:
+    """The problems, and a contact sheet of the joins that have some, with others spread evenly."""
+    media, tiles = probe.probe(path), list[tuple[str, Image]]()
+    found = list(_listen(media, joins, rate, expected, progress)) if media.audio else []
     if media.video is not None:
+        marks = {join: kind for join, kind, _ in found}
+        spread = {joins[round(at)] for at in np.linspace(0, len(joins) - 1, _SHEET_JOINS)} if joins else set()
+        pairs: dict[int, list[Image]] = {}
         with closing(Pictures(path, media.video)) as reader:
-            seen: dict[int, Image] = {}
+            seen: dict[int, Picture] = {}
             for join in joins:
                 progress(join / length)
-                numbers = [number for number in frames_around(join, length) if number in expected.pictures]
-                seen = {n: seen[n] if n in seen else _glance(reader.at(float((n + 0.5) / rate)).frame) for n in numbers}
-                found += [(join, *problem) for problem in _picture_problems(seen, expected.pictures)]
+                seen = {n: seen.get(n) or reader.at(float((n + 0.5) / rate)) for n in frames_around(join, length)}
+                glances = {n: _glance(each.frame) for n, each in seen.items() if n in expected.pictures}
+                for kind, detail in _picture_problems(glances, expected.pictures):
+                    found.append((join, kind, detail))
+                    marks[join] = kind
+                if join in spread or (join in marks and len(pairs) < 2 * _SHEET_JOINS):
+                    pairs[join] = [sheet.fitted(seen[n].colour(ffmpeg), 400) for n in (join - 1, join)]
             last = reader.at(float(length / rate) + 1).time
         if abs(last - float((length - 1) / rate)) > max(0.002, 0.5 / rate):
             found.append((length, "drift", f"the last frame is at {last:.3f} s"))
-    if media.audio:
-        sample_rate = probe.presentation(media, None).sample_rate
-        with closing(Sound(path, media.audio[0].stream, sample_rate, 1)) as sound:
-            held, reach, window = (
-                np.zeros((0, 1), np.float32),
-                round(_REACH * sample_rate),
-                round(_WINDOW * sample_rate),
-            )
-            position = -reach
-            for join in joins:
-                progress(join / length)
-                low = round(join * sample_rate / rate) - reach
-                held = held[low - position :]
-                first = max(0, low + len(held))
-                more = sound.read(first, low + 2 * reach + window - first)
-                held, position = np.concatenate([held, np.zeros((first - low - len(held), 1), np.float32), more]), low
-                found += [
-                    (join, *problem) for problem in _sound_problems(held, reach, sample_rate, expected.sounds.get(join))
-                ]
-    for join, kind, detail in sorted(found):
-        problems.append(
-            results.JoinProblem.model_validate(
-                {"at_seconds": round(float(join / rate), 3), "kind": kind, "detail": detail}
-            )
-        )
-    return problems
+        for join in sorted(sorted(pairs, key=lambda join: join not in marks)[:_SHEET_JOINS]):
+            labels = f"{clock.precise(float(join / rate))} before", f"after {marks.get(join, '').upper()}"
+            tiles += zip(labels, pairs[join], strict=True)
+    problems = [
+        {"at_seconds": round(float(join / rate), 3), "kind": kind, "detail": why} for join, kind, why in sorted(found)
+    ]
+    return list(map(results.JoinProblem.model_validate, problems)), picture.jpeg(
+        sheet.contact_sheet(tiles, 2)
+    ) if tiles else None
+
+
+def _listen(
+    media: probe.Media, joins: list[int], rate: Fraction, expected: Expected, progress: Progress
+) -> Iterator[Problem]:
+    sample_rate = probe.presentation(media, None).sample_rate
+    reach, window = round(_REACH * sample_rate), round(_WINDOW * sample_rate)
+    held, position = np.zeros((reach, 1), np.float32), -reach  # The stretches around close joins overlap.
+    with closing(Sound(media.path, media.audio[0].stream, sample_rate, 1)) as sound:
+        for join in joins:
+            progress(0)
+            low = round(join * sample_rate / rate) - reach
+            held, position = held[low - position :], low
+            held = np.concatenate([held, sound.read(low + len(held), 2 * reach + window - len(held))])
+            yield from ((join, *each) for each in _sound_problems(held, reach, sample_rate, expected.sounds.get(join)))
 
 
 def _apart(a: Image, b: Image) -> float:
@@ -127,20 +136,3 @@ def _sound_problems(around: Samples, at: int, rate: int, wanted: Samples | None)
         if likeness.max() > max(0.6, likeness[np.abs(lags) <= DRIFT_SECONDS].max() + 0.3):
             problems.append(("drift", f"the sound is {1000 * lags[likeness.argmax()]:+.0f} ms off"))
     return problems
-
-
-def contact_sheet(
-    path: Path, joins: list[int], rate: Fraction, problems: list[results.JoinProblem], ffmpeg: Ffmpeg
-) -> bytes | None:
-    """The last frame before each join beside the first after it: those with problems, and others spread evenly."""
-    index, marks = probe.probe(path).video, {round(each.at_seconds * rate): each.kind for each in problems}
-    if index is None or not joins:
-        return None
-    spread = [joins[round(at)] for at in np.linspace(0, len(joins) - 1, _SHEET_JOINS)]
-    tiles = []
-    with closing(Pictures(path, index)) as reader:
-        for join in sorted(list(dict.fromkeys([*(join for join in marks if join in joins), *spread]))[:_SHEET_JOINS]):
-            labels = f"{clock.precise(float(join / rate))} before", f"after {marks.get(join, '').upper()}"
-            for label, number in zip(labels, (join - 1, join), strict=True):
-                tiles.append((label, sheet.fitted(reader.at(float((number + 0.5) / rate)).colour(ffmpeg), 400)))
-    return picture.jpeg(sheet.contact_sheet(tiles, group=2))

@@ -122,7 +122,7 @@ def create(book: Notebook, edit: Edit) -> Edit:
             return load(book, edit.id)
         notebook.add_edit(book, edit.id, edit.name)
         for revision, step in enumerate(edit.steps, 1):
-            notebook.add_step(book, edit.id, revision, None, step.model_dump_json(exclude_none=True))
+            notebook.add_step(book, edit.id, revision, None, step.model_dump_json(exclude_defaults=True))
     return edit
 
 
@@ -134,5 +134,5 @@ def append(book: Notebook, edit: Edit, step: Step, key: str | None, expected: in
             return edit
         edit.expect(expected)
         edit = edit.after(step, key)
-        notebook.add_step(book, edit.id, edit.revision, key, step.model_dump_json(exclude_none=True))
+        notebook.add_step(book, edit.id, edit.revision, key, step.model_dump_json(exclude_defaults=True))
     return edit

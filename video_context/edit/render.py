@@ -204,10 +204,15 @@ class _Render:
             for seconds in writing.join(parts, order.staging, suffix):
                 reporter.progress(seconds / timeline.seconds(timeline.length))
         reporter.begin("checking", 0.99)
-        problems = joins.check(
-            order.staging, assembly.joins, timeline.length, timeline.rate, assembly.expected, reporter.progress
+        problems, sheet = joins.check(
+            order.staging,
+            assembly.joins,
+            timeline.length,
+            timeline.rate,
+            assembly.expected,
+            self._ffmpeg,
+            reporter.progress,
         )
-        sheet = joins.contact_sheet(order.staging, assembly.joins, timeline.rate, problems, self._ffmpeg)
         check = results.RenderCheck(
             passed=not problems, join_count=len(assembly.joins), problem_count=len(problems), problems=problems
         )

@@ -101,10 +101,20 @@ def _source(db: Database, video: Video) -> Source:
         sha256=videos.alias_after(db, video.key, "sha256:"),
         language=language,
         duration=video.about.duration,
-        format=video.about.format or Format(width=1280, height=720, sample_rate=48_000, channels=2),
+        format=_expected(video),
     )
     path = local_file(db, source)
     return source.model_copy(update={"format": probe.presentation(probe.probe(path), language)}) if path else source
+
+
+def _expected(video: Video) -> Format:
+    """Of a download. A stream that ingest had no need of may be there all the same."""
+    known, usual = video.about.format or Format(), dict[str, int]()
+    if not known.width and not video.screen:
+        usual |= {"width": 1280, "height": 720}
+    if not known.channels and not (video.transcript and video.transcript.source is None):
+        usual |= {"sample_rate": 48_000, "channels": 2}
+    return known.model_copy(update=usual)
 
 
 def local_file(db: Database, source: Source) -> Path | None:

@@ -44,7 +44,7 @@ def as_ass(segments: list[Segment], width: int, height: int, font: str) -> str:
     """For drawing into a picture of that size."""
     from pysubs2 import SSAEvent, SSAFile, SSAStyle
 
-    script, size = SSAFile(), min(height / 16, width / 17)
+    script, size = SSAFile(), min(height / 14, width / 16)
     script.info |= {"PlayResX": str(width), "PlayResY": str(height)}
     margin = round(height * (0.18 if height > width else 0.06))  # clear of a phone's controls
     script.styles["Default"] = SSAStyle(fontname=font, fontsize=size, outline=size / 14, shadow=0, marginv=margin)

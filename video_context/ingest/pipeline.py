@@ -252,6 +252,7 @@ class _Ingest:
             with self._reporter.writing():
                 content.set_words(self._db, self._key, timed)
                 content.set_signal(self._db, self._key, name, data)
+                self._describe()
 
     def _screen(self, until: float) -> None:
         self._reporter.begin("reading the screen", until)

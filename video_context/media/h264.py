@@ -69,24 +69,31 @@ def _numbered(path: Path, index: int, start: Fraction, rate: Fraction) -> Iterat
             yield (packet.pts * float(packet.time_base) - zero - float(start)) * float(rate), packet
 
 
-def copyable(path: Path, index: int, start: Fraction, length: int, rate: Fraction) -> Stretch | None:
-    """From the clip's first IDR frame, the most packets that show exactly one frame of the clip each, with no hole."""
-    head, best, highest, seen = None, None, -1, set[int]()
+def copyable(path: Path, index: int, start: Fraction, length: int, rate: Fraction) -> list[Stretch]:
+    """Runs of packets from an IDR frame that show one frame of the clip each, with no hole. A hiccup ends a run."""
+    found: dict[int, Stretch] = {}
+    head, highest, seen, free = None, -1, set[int](), 0
     for place, packet in _numbered(path, index, start, rate):
-        if head is None:
-            if place > length:
-                break
-            if place < -0.5 or not _is_idr(packet):
-                continue
-            head = place, packet.pts
-        first, offset = round(head[0]), round(place - head[0])
-        off_grid = abs(place - head[0] - offset) > 0.2 or abs(abs(head[0] - first) - 0.5) < 0.1
-        if off_grid or offset in seen or not len(seen) - DELAY <= offset < length - first or offset < 0:
+        if place > length + 16:  # the deepest reordering
             break
+        offset = round(place - head[0]) if head else 0
+        if packet.is_keyframe and offset != len(seen):  # Frames were dropped before it.
+            head = None
+        if head and (
+            abs(place - head[0] - offset) > 0.2
+            or offset in seen
+            or not max(0, len(seen) - DELAY) <= offset < length - round(head[0])
+        ):
+            head = None
+        if not head:
+            # Halfway between two frames of the output, it could be taken for either.
+            if not (free <= round(place) < length and abs(abs(place - round(place)) - 0.5) > 0.02 and _is_idr(packet)):
+                continue
+            head, highest, seen, offset = (place, packet.pts), -1, set(), 0
         seen.add(offset)
         if (highest := max(highest, offset)) == len(seen) - 1:
-            best = Stretch(first, len(seen), head[1])
-    return best
+            found[head[1]], free = Stretch(round(head[0]), len(seen), head[1]), round(head[0]) + len(seen)
+    return list(found.values())
 
 
 def copied(
@@ -95,7 +102,11 @@ def copied(
     """Frames are counted from the stretch's first."""
     head = None
     for place, packet in islice(
-        dropwhile(lambda each: each[1].pts != stretch.pts, _numbered(path, index, start, rate)), stretch.length
+        dropwhile(
+            lambda each: each[1].pts != stretch.pts,
+            _numbered(path, index, start + max(0, stretch.first - 1) / rate, rate),
+        ),
+        stretch.length,
     ):
         head, nals = place if head is None else head, list(_nals(bytes(packet)))
         if (idr := _is_idr(packet)) and not any(nal and nal[0] & 31 == _SPS for nal in nals):

@@ -15,6 +15,7 @@ from video_context import limits
 from video_context.errors import VideoContextError
 
 Image = NDArray[Any]  # 8 bits: gray, or blue, green and red
+Frame = av.VideoFrame
 Ffmpeg = Callable[[], str]  # finds the program, which only HDR needs
 
 _HDR_TRANSFERS = {16: "smpte2084", 18: "arib-std-b67"}

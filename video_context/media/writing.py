@@ -29,6 +29,7 @@ CONTAINERS = {
     ".mp3": "mp3",
 }
 SOUND_CODECS = {".m4a": "aac", ".wav": "pcm_s16le", ".flac": "flac", ".mp3": "libmp3lame"}
+_AAC = {"aac_coder": "fast", "aac_tns": "0", "aac_pns": "0", "aac_is": "0"}  # These tools only help at low rates.
 _BT709, _FULL_RANGE = 1, 2
 _OWN_SPS_ID = 23  # which no camera uses, so that copied and fresh frames each keep their own parameters
 
@@ -197,7 +198,7 @@ class BurningWriter:
 
 def write_sound(path: Path, suffix: str, rate: int, channels: int, blocks: Iterator[Samples]) -> None:
     with path.open("wb") as file, av.open(file, "w", format=CONTAINERS[suffix]) as container:
-        options = {"aac_coder": "fast"} if suffix == ".m4a" else {}
+        options = _AAC if suffix == ".m4a" else {}
         stream: Any = container.add_stream(SOUND_CODECS[suffix], rate, options, layout=layout(channels))
         if suffix in (".m4a", ".mp3"):
             stream.codec_context.bit_rate = min(96_000, 4 * rate) * channels

@@ -26,7 +26,7 @@ def write(sequence: Sequence) -> str:
         lines += [f"* FROM CLIP NAME: {sequence.file_name(source)}"]
         lines += [f"* FROM CLIP: {local.readable(local.from_uri(url)) if url.startswith('file:') else url}"]
         for offset, status, words in sequence.markers[clip.id]:
-            at = timecode(clip.position + offset, rate, sequence.drop_frame)
+            at = timecode(clip.position + offset, rate, sequence.drop_frame).replace(";", ":")
             lines.append(f"* LOC: {at} {_COLOURS[status]:7} {words[:200]}")
         mode = drops
     return "\n".join(lines) + "\n"
