@@ -66,7 +66,8 @@ def talk(tmp_path):
 @pytest.mark.parametrize("rounds", [6, pytest.param(100, marks=pytest.mark.long)])
 def test_after_a_kill_at_any_point_ingesting_again_gives_the_same_result(library, open_library, talk, rounds):
     generator = random.Random(rounds)
-    if rounds > 10:
+    if rounds > 10:  # so that Whisper is among what is killed
+        making.ffmpeg("-ss 5 -t 4 -i", making.DEMO, talk)
         talk.with_suffix(".vtt").unlink()
     began = time.monotonic()
     video = ingest(library, talk).video_id

@@ -99,6 +99,21 @@ def test_the_transcript_seeks_follows_cites_and_downloads(page):
     assert "Ada: The certificate expired." in download.value.path().read_text()
 
 
+def test_notes_corrections_the_filmstrip_and_facts_show(page, lasting):
+    video = next(video.video_id for video in lasting.list_videos().videos if video.title == MARKUP)
+    lasting.add_note(video, 15, 16, f"Seen {MARKUP}", "verified", frames=[15])
+    lasting.correct_transcript(video, "morning", "evening")
+    page.locator(".card", has_text=MARKUP).click()
+    expect(page.locator(".cited")).to_have_js_property("naturalWidth", 960)
+    page.get_by_text(f"Seen {MARKUP}").click()
+    time_is(page, 15)
+    for title in ("Corrections", "Filmstrip", "Silences"):
+        page.get_by_text(title, exact=True).click()
+    expect(page.locator("del")).to_contain_text("Good morning")
+    expect(page.locator(".sheet")).not_to_have_js_property("naturalWidth", 0)
+    expect(page.locator("details", has_text="Silences").locator("li").first).to_be_visible(timeout=30_000)
+
+
 @pytest.mark.parametrize(("title", "why"), [("gone", "not at hand"), ("archive", "cannot play")])
 def test_a_source_that_cannot_be_played_shows_its_keyframes(page, title, why):
     page.locator(".card", has_text=title).click()

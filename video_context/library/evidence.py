@@ -10,6 +10,7 @@ from pydantic import Field
 
 from video_context import arguments as a
 from video_context import clock, results, text
+from video_context.errors import VideoContextError
 from video_context.ingest import measuring
 from video_context.library.base import Base
 from video_context.operation import operation
@@ -149,6 +150,12 @@ class Evidence(Base):
             ],
             glossary=corrections.glossary(notebook.corrections(self._book, None), videos.collections_of(db, video.key)),
         )
+
+    def cited_frame(self, sha256: str) -> bytes:
+        """The JPEG that a note cites."""
+        if not (sha256.isalnum() and local.exists(path := notebook.frame_path(self._book, sha256))):
+            raise VideoContextError("FILE_NOT_FOUND", "No note cites that frame.")
+        return path.read_bytes()
 
     def export_notes(self, output: str | Path, video_id: str | None = None, overwrite: bool = False) -> results.Export:
         """To a `.jsonl` file, with their history and the corrections; otherwise to a folder that Obsidian opens."""

@@ -26,6 +26,7 @@ _BLOCK_BITS = 2  # four passages, for the first rough pass
 _CACHED_ROWS = 1 << 15  # as many as stay in the processor's cache
 _OWN_WEIGHT = 0.15  # of what a passage holds itself, beside its neighbourhood
 _OUTSHONE = 0.6  # of a neighbour's evidence
+_RELATED = 0.3  # cosine
 _WEAK_BELOW = 0.685
 _NEARLY_ALL = 0.7  # of a query's weight, above which a line is probably the very one that was typed
 
@@ -96,10 +97,12 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     exact = np.isin(rows, literal) | (required is not None)
     order = np.argsort(-(score + 10 * exact), kind="stable")
     order = order[(own[order] > 0) | has_vector[order] | exact[order]]
-    by_words, by_meaning = (own > 0) | exact | ~has_vector, own_cosine > 0.3
-    matched: list[Matched] = ["meaning" if not by_words[i] else "both" if by_meaning[i] else "words" for i in order]
     best = order[:5]
     weak = not exact.any() and _is_weak(near[best], sense[best] if has_vector[best].any() else None)
+    by_words, by_meaning = (own > 0) | exact, own_cosine > _RELATED
+    if not weak:  # Beside good hits, the merely nearest passages are noise.
+        order = order[by_words[order] | (sense[order] > _RELATED)]
+    matched: list[Matched] = ["meaning" if not by_words[i] else "both" if by_meaning[i] else "words" for i in order]
     return Ranking(rows[order].tolist(), matched, weak)
 
 

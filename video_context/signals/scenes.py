@@ -78,7 +78,8 @@ def _cuts(flat: Array, layouts: Array, steps: Array, flash_frames: int) -> tuple
     for at in np.flatnonzero(steps > _LEAST_CUT).tolist():
         if at < resume:
             continue
-        before, after = steps[max(1, at - 4) : at], steps[at + 1 : at + 5]
+        reach = max(4, 2 * flash_frames)
+        before, after = steps[max(1, at - reach) : at], steps[at + 1 : at + 1 + reach]
         # The second largest, so that neither repeated frames nor another cut nearby decide it.
         usual = [float(np.sort(side)[-min(2, len(side))]) if len(side) else 0.0 for side in (before, after)]
         likeness = float(layouts[at - 1] @ layouts[at])

@@ -85,6 +85,15 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
             data, 200, {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}, "application/octet-stream"
         )
 
+    def filmstrip(request: Request) -> Response:
+        return Response(library.get_filmstrip(request.path_params["video"]).image, media_type="image/jpeg")
+
+    def corrections(request: Request) -> Response:
+        return JSONResponse(library.list_corrections(request.path_params["video"]).as_dict())
+
+    def cited(request: Request) -> Response:
+        return Response(library.cited_frame(request.path_params["sha256"]), media_type="image/jpeg")
+
     def refusal(_: Request, error: Exception) -> Response:
         return JSONResponse({"error": str(error)}, 400)
 
@@ -93,6 +102,9 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
         Route("/video/{video}/script", script),
         Route("/video/{video}/picture", picture),
         Route("/video/{video}/media", media),
+        Route("/video/{video}/filmstrip", filmstrip),
+        Route("/video/{video}/corrections", corrections),
+        Route("/frame/{sha256}", cited),
         Route("/video/{video}/export/{format}", export),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]

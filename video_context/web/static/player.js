@@ -1,4 +1,5 @@
 import { api, clock, get, h, indexAt, thumbnail, toast, videoPath } from "./common.js";
+import { panels } from "./panels.js";
 import { stage } from "./stage.js";
 import { transcript } from "./transcript.js";
 
@@ -51,7 +52,8 @@ export async function player({ video: id, t }, signal) {
       slides.element,
       h("div.columns", {},
         contents.element && h("div", {}, h("h2", {}, about.chapters.length > 1 ? "Chapters" : "Outline"), contents.element),
-        script.keyframes.length > 0 && h("div", {}, h("h2", {}, "On screen"), shown.element))),
+        script.keyframes.length > 0 && h("div", {}, h("h2", {}, "On screen"), shown.element)),
+      panels(id, about, script.has_picture, seek, signal)),
     words.element);
   page.addEventListener("shown", () => view.start(Number(t) || 0));
   return page;
