@@ -120,4 +120,5 @@ def test_a_cluster_builds_the_same_index_though_a_worker_is_killed(open_library,
             )
             machines[client.scheduler_info()["workers"][busy[0]]["name"]].kill()
         assert caller.returncode == 0 and not workers(remote)
-    assert index(remote) == index(local) and len(index(remote)[3]) >= 7
+    for theirs, ours in zip(index(remote), index(local), strict=True):
+        assert [pair for pair in zip(theirs, ours, strict=True) if pair[0] != pair[1]] == [] and len(ours) >= 7

@@ -74,7 +74,7 @@ def test_every_public_sample_is_read_without_markup_or_doubling(shared):
     found = {path.name: captions.read_file(path)[0] for path in samples}
     assert len(found) > 40
     for name, segments in found.items():
-        assert segments or "wpt" in name, name
+        assert segments or name in ("wpt_signature_bom.vtt", "ass_attached_images.ass"), name  # which have no words
         assert not any(
             re.search(r"</?[cvi][ .>]|\{\\|<\d\d:|&nbsp;|\ufffd", s.text) for s in segments if "wpt" not in name
         ), name

@@ -39,4 +39,4 @@ def test_the_python_example_runs(demo):
     printed = subprocess.check_output(
         [sys.executable, ROOT / "examples" / "notebook.py"], env=environment(demo), text=True
     )
-    assert "certificate expired" in printed and printed.endswith("3 mentions\n")
+    assert "certificate expired" in printed and printed.endswith("2 mentions\n")

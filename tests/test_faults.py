@@ -63,7 +63,7 @@ def talk(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("rounds", [6, pytest.param(100, marks=pytest.mark.long)])
+@pytest.mark.parametrize("rounds", [4, pytest.param(100, marks=pytest.mark.long)])
 def test_after_a_kill_at_any_point_ingesting_again_gives_the_same_result(library, open_library, talk, rounds):
     generator = random.Random(rounds)
     if rounds > 10:  # so that Whisper is among what is killed

@@ -148,11 +148,11 @@ def test_a_correction_reaches_search_and_exports_and_survives_a_new_ingest(libra
 
 
 def test_whisper_gets_the_glossary_only_when_asked(library, talk, tmp_path):
-    making.ffmpeg("-ss 7 -t 7 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
-    library.correct_transcript(talk, "deploy", "Sertificate")
+    making.ffmpeg("-t 7 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
+    library.correct_transcript(talk, "Friday", "forty minutes")
     plain = said(library, ingest(library, path, collection="team").video_id)
     primed = said(library, ingest(library, path, force=True, use_glossary=True).video_id)
-    assert "certificate" in plain and primed.lower() == plain.lower().replace("certificate", "sertificate")
+    assert "40 minutes" in plain and primed == plain.replace("40", "forty")
 
 
 WORDS = st.lists(st.sampled_from(["ab", "abc", "x"]), min_size=1, max_size=4)

@@ -77,11 +77,19 @@ def test_fillers_and_false_starts_go_by_the_language(language, sentence, kept):
     assert "".join(word.text for index, word in enumerate(spoken) if index not in gone).strip() == kept
 
 
+@pytest.mark.long
 def test_fillers_that_whisper_left_out_are_found_and_the_transcript_keeps_its_words(lasting, shared):
     from benchmarks.editing import filler_scores
 
     recall, precision = filler_scores(lasting, shared / "speech")[:2]
     assert recall >= 0.3 and precision >= 0.6
+
+
+def test_a_filler_that_whisper_left_out_is_cut(lasting, shared, tmp_path):
+    """AMI's transcribers put an "um" from 12.08 to 13.02 s."""
+    making.ffmpeg("-t 18 -i", shared / "speech" / "fillers" / "trn05.wav", path := tmp_path / "a.wav")
+    cuts = lasting.plan_cuts(lasting.create_edit(video_ids=[ingest(lasting, path).video_id]).edit_id, "fillers").cuts
+    assert any(cut.reason == "filler" and 11.7 < cut.start_seconds < 12.4 < cut.end_seconds < 13.1 for cut in cuts)
 
 
 def test_tighten_takes_a_folder_of_takes_in_order_and_reuses_finished_work(lasting, tmp_path):

@@ -40,8 +40,8 @@ def test_spoken_and_shown_words_are_found_at_their_moment(tools):
 
 
 def test_a_question_is_answered_by_meaning(tools):
-    hit = tools("search_videos", query="buyers were unable to purchase", kind="speech")["hits"][0]
-    assert (hit["matched"], int(hit["timestamp_seconds"])) == ("meaning", 0)
+    hit = tools("search_videos", query="deliberately rehearsing breakdowns", kind="speech")["hits"][0]
+    assert (hit["matched"], int(hit["timestamp_seconds"])) == ("meaning", 20)
 
 
 def test_status_says_what_there_is_and_where_it_came_from(tools):

@@ -134,7 +134,7 @@ class _Remote(Extraction):
         return self._call("embed", model, texts)  # type: ignore[no-any-return]
 
     def _call(self, method: str, *arguments: Any) -> Any:
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
 
         shared = self.settings.model_dump(include=_SHARED_SETTINGS)
         future = self.client.submit(
@@ -144,7 +144,7 @@ class _Remote(Extraction):
             while not future.done():
                 self.listener.progress(0)  # which raises once the job is cancelled
                 with suppress(TimeoutError):
-                    wait([future], timeout=0.5)
+                    future.exception(timeout=0.5)
             outcome: _Outcome = future.result()
         except (KilledWorker, CancelledError) as error:
             raise VideoContextError(

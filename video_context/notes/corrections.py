@@ -12,7 +12,7 @@ from video_context.speech import segments as shaping
 from video_context.store.notebook import Correction
 
 _LETTER = rf"[\w--[{text.UNSPACED}]]"
-_GLOSSARY_CHARACTERS = 400  # Whisper's prompt is short.
+_GLOSSARY_CHARACTERS = 300  # Whisper's prompt is short.
 _TERM_WORDS = 4
 
 

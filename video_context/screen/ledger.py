@@ -5,8 +5,10 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import zip_longest
 
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Levenshtein
 
 from video_context.records import Box, Placement, Reading, ScreenLine
 
@@ -76,7 +78,7 @@ class Ledger:
             run = min(again, key=lambda run: _distance(run.last.box, reading.box))
             self._recent.remove(run)
             for other in self._recent:  # It is back, so what stood in its place was the same line, obscured.
-                if other.placements[0].start >= run.placements[-1].end and _is_variant(other, run):
+                if other.placements[0].start >= run.placements[-1].end and _is_misreading(other, run):
                     other.searchable = False
             change = self._continue(key, run, reading, time)
         else:
@@ -152,13 +154,22 @@ def _hide_passing_forms(runs: list[_Run]) -> None:
                 if earlier.seconds <= _TYPING_SECONDS and _is_typed_on(old, new):
                     earlier.searchable = False
                 elif _is_variant(earlier, later):
-                    brief = min(earlier, later, key=lambda run: run.seconds)
-                    brief.searchable &= brief.seconds >= _GLIMPSE_SECONDS
+                    brief, lasting = sorted((earlier, later), key=lambda run: run.seconds)
+                    obscured = _is_misreading(brief, lasting) and brief.seconds < min(
+                        _FLICKER_SECONDS, lasting.seconds / 3
+                    )
+                    brief.searchable &= brief.seconds >= _GLIMPSE_SECONDS and not obscured
 
 
 def _is_variant(a: _Run, b: _Run) -> bool:
     near = _distance(a.last.box, b.last.box) < 1
     return near and _numbers(a.text) == _numbers(b.text) and fuzz.ratio(_letters(a.text), _letters(b.text)) >= 88
+
+
+def _is_misreading(a: _Run, b: _Run) -> bool:
+    """One letter inside one word. "Option A" and "Option B" are two lines."""
+    words = [(old, new) for old, new in zip_longest(a.text.split(), b.text.split(), fillvalue="") if old != new]
+    return _is_variant(a, b) and len(words) == 1 and len(words[0][0]) > 3 and Levenshtein.distance(*words[0]) == 1
 
 
 def _numbers(text: str) -> list[str]:

@@ -32,6 +32,7 @@ class Lookup:
     def __init__(self, db: Database, catalog: Catalog, scope: Scope) -> None:
         self.db, self.catalog, self.scope = db, catalog, scope
         self.allowed = catalog.allowed(scope)
+        self.has_screen = bool(catalog.shards_in(scope._replace(kind="screen")).any())
         self._passages: dict[int, Passage] = {}
 
     def holding(self, term: str) -> Array:
@@ -62,17 +63,16 @@ class Lookup:
             rows = np.union1d(rows[:_ENOUGH_ROWS], self.catalog.rows(found))
         return np.unique(np.array([found.row for found in self.verified(phrase, rows[allowed[rows]])], np.int64))
 
-    def misspelling(self, word: str) -> Array:
-        """Screen lines with a word one letter off. Either its first half or its second is right."""
-        if len(word) < FUZZY_LETTERS or word.isdigit():
-            return np.zeros(0, np.int64)
+    def misspelling(self, word: str, glued: list[str]) -> Array:
+        """Screen lines with the word glued to another, or one letter off. Then one of its halves is right."""
+        halves = ((FORWARD, word), (BACKWARD, word[::-1])) if len(word) >= FUZZY_LETTERS and not word.isdigit() else ()
         near = {
             term
-            for prefix, spelling in ((FORWARD, word), (BACKWARD, word[::-1]))
+            for prefix, spelling in halves
             for term in passages.terms_starting(self.db, prefix + spelling[: len(word) // 2], _SPELLINGS_SCANNED)
             if Levenshtein.distance(term[1:], spelling, score_cutoff=1) == 1
         }
-        return reduce(np.union1d, map(self.holding, near), np.zeros(0, np.int64))
+        return reduce(np.union1d, map(self.holding, near | {FORWARD + each for each in glued}), np.zeros(0, np.int64))
 
     def passages(self, rows: Array) -> dict[int, Passage]:
         if len(self._passages) > 10 * _ROWS_AT_ONCE:

@@ -1,7 +1,9 @@
 """What a user typed, as terms to weigh and phrases to require. Any string is a query."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 from video_context.search import terms
 from video_context.search.terms import SEAM, STOP_WORDS, Token
@@ -24,6 +26,7 @@ class Query:
     weights: dict[str, float]
     content: list[str]  # the terms that a full answer would hold
     words: dict[str, str]  # the spelling behind each stem
+    glued: dict[str, list[str]]  # each stem's word run together with a neighbour, as when OCR loses a space
     required: list[Phrase]
     whole: Phrase | None
 
@@ -56,4 +59,8 @@ def parse(text: str) -> Query:
     weights |= dict.fromkeys(characters[:_MOST_TERMS], _CHARACTER_WEIGHT)
     weights |= dict.fromkeys([*content, *list(joined)[:_MOST_TERMS]], 1.0)
     required = [found for quoted in _QUOTED.findall(text) if (found := phrase(quoted))]
-    return Query(text, weights, content, words | joined, required, phrase(text))
+    glued = defaultdict(list)
+    for first, second in pairwise(spaced[:_MOST_TERMS]):
+        for word in (first[-1], second[0]):
+            glued[terms.stem(word)].append(first[-1] + second[0])
+    return Query(text, weights, content, words | joined, dict(glued), required, phrase(text))

@@ -154,7 +154,9 @@ def _terms(lookup: Lookup, query: Query) -> tuple[list[_Term], float]:
     found, full_weight = [], 0.0
     for term, weight in query.weights.items():
         rows, content = lookup.holding(term), term in query.content
-        misspelt = lookup.misspelling(query.words[term]) if term in query.words and len(rows) < _RARE_ROWS else rows[:0]
+        misspelt = rows[:0]
+        if term in query.words and lookup.has_screen:
+            misspelt = lookup.misspelling(query.words[term] * (len(rows) < _RARE_ROWS), query.glued.get(term, []))
         # A word that is common in the scope says little there, however rare it is elsewhere.
         weight *= (rarity(len(rows), size) + rarity(int(lookup.allowed[rows].sum()), inside)) / 2
         full_weight += weight * content

@@ -58,6 +58,9 @@ class Whisper:
             cpu_threads=max(1, usable_cores() // self.workers),
             num_workers=self.workers,
         )
+        # In single precision the sum depends on BLAS's thread count, and int8 turns that into other words.
+        extractor = self._model.feature_extractor
+        extractor.mel_filters = extractor.mel_filters.astype(np.float64)
         self.languages: list[str] = self._model.supported_languages
 
     def expecting(self, glossary: list[str]) -> "Whisper":
@@ -98,7 +101,7 @@ class Whisper:
         tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
 
         def decode(before: str) -> tuple[Any, list[int]]:
-            context = [tokenizer.sot_prev, *tokenizer.encode(f" {before}.")[:150]] if before else []
+            context = [tokenizer.sot_prev, *tokenizer.encode(f" {before}.")[:200]] if before else []
             (result,) = self._model.model.generate(
                 encoded,
                 [[*context, *tokenizer.sot_sequence, tokenizer.no_timestamps]],
@@ -112,7 +115,7 @@ class Whisper:
 
         result, tokens = decode(prompt)
         if tokens and self._glossary:
-            plain, primed = tokenizer.decode(tokens), tokenizer.decode(decode(", ".join(self._glossary))[1])
+            plain, primed = tokenizer.decode(tokens), tokenizer.decode(decode(_as_prompt(self._glossary, language))[1])
             if (merged := _with_terms(plain, primed, self._glossary)) != plain:
                 tokens = tokenizer.encode(merged)
         if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1):  # Whisper's own test for noise
@@ -123,13 +126,19 @@ class Whisper:
         from faster_whisper.audio import pad_or_trim
 
         features = self._model.feature_extractor(np.concatenate([piece.samples for piece in window]))[:, :-1]
-        return self._model.encode(pad_or_trim(features)), features.shape[1]
+        return self._model.encode(pad_or_trim(features.astype(np.float32))), features.shape[1]
 
     def _language(self, encoded: Any) -> tuple[str, float]:
         if not self._model.model.is_multilingual:
             return "en", 1.0
         token, probability = self._model.model.detect_language(encoded)[0][0]
         return token[2:-2], probability
+
+
+def _as_prompt(glossary: list[str], language: str) -> str:
+    """Whisper takes a spelling from earlier speech far more readily than from a list."""
+    terms = ", ".join(glossary)
+    return f"We spoke about {terms}. Yes, {terms}" if language == "en" else f"{terms}. {terms}"
 
 
 def _with_terms(plain: str, primed: str, glossary: list[str]) -> str:
