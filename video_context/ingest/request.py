@@ -53,7 +53,7 @@ class Request(Stored):
                 **merged,
                 "signals": sorted({*self.signals, *later.signals}),
                 "language": later.language or self.language,
-                "force": self.force and self.speech,
+                "force": self.force if self.speech else later.force,
             }
         )
 

@@ -102,7 +102,8 @@ def queued_count(db: Database, reserved_for: int | None = None) -> int:
 
 
 def failed(db: Database) -> list[Job]:
-    return _select(db, "WHERE error_code IS NOT NULL ORDER BY ended_at DESC")
+    """Within the last day, latest first."""
+    return _select(db, "WHERE error_code IS NOT NULL AND ended_at > ? ORDER BY ended_at DESC", time.time() - 86_400)
 
 
 def ended_since(db: Database, moment: float) -> set[str]:

@@ -169,7 +169,7 @@ def _jobs(settings: Settings) -> Finding:
             f"{len(failed)} failed; the latest is {failed[0].subject}: {failed[0].error_code}",
             failed[0].error_detail,
         )
-    return "ok", "None failed", None
+    return "ok", "None failed in the last day", None
 
 
 def _is_alive(process: int | None) -> bool:
