@@ -122,7 +122,10 @@ class _Ingest:
         quota.prune(self._db, partial(naming.is_replaceable, self._db), after=self._job)
         with self._reporter.writing() as job:
             if (amended := Request.decoded(job.request)) != self._request:
-                self._request, self._tried = amended.model_copy(update={"force": amended.force and not self._request.force}), set()
+                self._request, self._tried = (
+                    amended.model_copy(update={"force": amended.force and not self._request.force}),
+                    set(),
+                )
                 jobs.amend(self._db, job.id, self._request.encoded(), job.batched)
                 return False
             video = self._video

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import av
+from av.video.frame import PictureType
 
-from video_context.media.picture import Image
+from video_context.media import writing
+from video_context.media.picture import Ffmpeg, Picture
+from video_context.media.writing import Canvas
 
 _MILLISECONDS = Fraction(1, 1000)
 # Sharp enough to read 12 px text again; a short group keeps any one frame quick to reach.
@@ -17,26 +20,30 @@ _X264 = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": _PARAMETER
 
 
 @contextmanager
-def writer(path: Path) -> Iterator[Callable[[float, Image], None]]:
+def writer(path: Path, ffmpeg: Ffmpeg) -> Iterator[Callable[[Picture], None]]:
     with path.open("wb") as file, av.open(file, "w", format="matroska") as container:
-        streams: list[Any] = []
+        streams: list[tuple[Any, Canvas]] = []
 
-        def write(time: float, image: Image) -> None:
+        def write(picture: Picture) -> None:
             if not streams:
-                streams.append(_add_stream(container, *image.shape[:2]))
-            frame = av.VideoFrame.from_ndarray(image, format="bgr24")
-            frame.pts, frame.time_base = round(time * 1000), _MILLISECONDS
-            container.mux(streams[0].encode(frame))
+                height, width = picture.gray().shape
+                canvas = Canvas(width, height, Fraction(1), False, writing.colours(picture))
+                streams.append((_add_stream(container, canvas), canvas))
+            stream, canvas = streams[0]
+            frame = writing.conformed(picture, canvas, ffmpeg, pixels=stream.codec_context.pix_fmt)
+            frame.pts, frame.time_base, frame.pict_type = round(picture.time * 1000), _MILLISECONDS, PictureType.NONE
+            container.mux(stream.encode(frame))
 
         yield write
-        for stream in streams:
+        for stream, _ in streams:
             container.mux(stream.encode(None))
 
 
-def _add_stream(container: Any, height: int, width: int) -> Any:
+def _add_stream(container: Any, canvas: Canvas) -> Any:
     stream = container.add_stream("libx264", rate=1, options=_X264)
     context = stream.codec_context
-    context.width, context.height, context.thread_count = width, height, 1
-    context.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+    context.width, context.height, context.thread_count = canvas.width, canvas.height, 1
+    context.pix_fmt = "yuv444p" if canvas.width % 2 or canvas.height % 2 else "yuv420p"
+    context.colorspace, context.color_primaries, context.color_trc = canvas.colours
     stream.time_base = context.time_base = _MILLISECONDS
     return stream

@@ -63,11 +63,14 @@ def suits(picture: Picture, canvas: Canvas) -> bool:
     return is_plain(picture) and picture.size == canvas[:2] and colours(picture) == canvas.colours
 
 
-def conformed(picture: Picture, canvas: Canvas, ffmpeg: Ffmpeg, brightness: float = 1) -> av.VideoFrame:
-    if brightness == 1 and suits(picture, canvas):
+def conformed(
+    picture: Picture, canvas: Canvas, ffmpeg: Ffmpeg, brightness: float = 1, pixels: str = "yuv420p"
+) -> av.VideoFrame:
+    as_it_is = brightness == 1 and pixels == "yuv420p"
+    if as_it_is and suits(picture, canvas):
         return picture.frame
     same_shape = abs(picture.size[0] * canvas.height / picture.size[1] - canvas.width) <= 2
-    if brightness == 1 and same_shape and is_plain(picture) and colours(picture) == canvas.colours:
+    if as_it_is and same_shape and is_plain(picture) and colours(picture) == canvas.colours:
         return picture.frame.reformat(canvas.width, canvas.height, interpolation="BICUBIC")
     image = picture.colour(ffmpeg)
     scale = (max if canvas.fill or same_shape else min)(canvas.width / image.shape[1], canvas.height / image.shape[0])
@@ -85,17 +88,17 @@ def conformed(picture: Picture, canvas: Canvas, ffmpeg: Ffmpeg, brightness: floa
     image = cv2.copyMakeBorder(
         image, down // 2, down - down // 2, across // 2, across - across // 2, cv2.BORDER_CONSTANT
     )
-    return _as_frame(image if brightness == 1 else cv2.convertScaleAbs(image, alpha=brightness), canvas)
+    return _as_frame(image if brightness == 1 else cv2.convertScaleAbs(image, alpha=brightness), canvas, pixels)
 
 
 def black(canvas: Canvas) -> av.VideoFrame:
     return _as_frame(np.zeros((canvas.height, canvas.width, 3), np.uint8), canvas)
 
 
-def _as_frame(image: Any, canvas: Canvas) -> av.VideoFrame:
+def _as_frame(image: Any, canvas: Canvas, pixels: str = "yuv420p") -> av.VideoFrame:
     matrix = "ITU709" if canvas.colours[0] == _BT709 else "ITU601"
     return av.VideoFrame.from_ndarray(image, format="bgr24").reformat(
-        format="yuv420p", dst_colorspace=matrix, dst_color_range="MPEG"
+        format=pixels, dst_colorspace=matrix, dst_color_range="MPEG"
     )
 
 

@@ -50,8 +50,8 @@ def scan(
     finders, readers = ThreadPoolExecutor(usable_cores()), ThreadPoolExecutor(usable_cores())
     try:
         views = ((picture, lasts, View(picture.gray())) for picture, lasts in frames.samples(path, index, damage))
-        with keyframes.writer(target) as write, closing(ahead(views, _DECODED_AHEAD)) as decoded:
-            keeper = _Keeper(lambda picture: write(picture.time, picture.colour(ffmpeg)))
+        with keyframes.writer(target, ffmpeg) as write, closing(ahead(views, _DECODED_AHEAD)) as decoded:
+            keeper = _Keeper(write)
             samples = _changed_samples(decoded, Tracker(engine, finders, readers), progress, duration)
             for sample in _once_read(samples):
                 shown = reading_order(tracker.readings(sample.tracks, *sample.size), lambda pair: pair[1].box)

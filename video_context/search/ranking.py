@@ -27,7 +27,7 @@ _CACHED_ROWS = 1 << 15  # as many as stay in the processor's cache
 _OWN_WEIGHT = 0.15  # of what a passage holds itself, beside its neighbourhood
 _OUTSHONE = 0.6  # of a neighbour's evidence
 _RELATED = 0.3  # cosine
-_WEAK_BELOW = 0.685
+_WEAK_BELOW = 0.673
 _NEARLY_ALL = 0.7  # of a query's weight, above which a line is probably the very one that was typed
 
 Matched = Literal["words", "meaning", "both"]

@@ -16,7 +16,9 @@ _YOUTUBE = re.compile(
 )
 _SCHEME = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _BARE_HOST = re.compile(r"(?:www\.[\w.-]+|(?:m\.)?youtube\.com|youtu\.be|vimeo\.com)/")
-_SECRET = re.compile(r"token|secret|pass|pwd|auth(?!or$)|(?<![a-z])sig|key|credential|session|policy|jwt|hmac|^(?:code|sid)$", re.I)
+_SECRET = re.compile(
+    r"token|secret|pass|pwd|auth(?!or$)|(?<![a-z])sig|key|credential|session|policy|jwt|hmac|^(?:code|sid)$", re.I
+)
 _ANY_URL = re.compile(r"https?://[^\s\"<>]+")
 
 
