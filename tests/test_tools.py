@@ -44,6 +44,11 @@ def test_a_question_is_answered_by_meaning(tools):
     assert (hit["matched"], int(hit["timestamp_seconds"])) == ("meaning", 20)
 
 
+def test_a_question_that_only_a_terse_line_answers_is_not_weak(tools):
+    assert not tools("search_videos", query="what does renewCertificate do")["weak"]
+    assert tools("search_videos", query="recipe for pancakes")["weak"]
+
+
 def test_status_says_what_there_is_and_where_it_came_from(tools):
     status = tools("get_ingest_status", video_id=DEMO)
     can = status["capabilities"]

@@ -22,8 +22,8 @@ from video_context.operation import OPERATIONS, Operation
 INSTRUCTIONS = """\
 video-context lets you use videos as evidence.
 1. Ingest: ingest_video with wait_seconds=50, then get_ingest_status likewise until the stage is done. Heed its notes.
-2. Search: search_videos finds what is said and shown. If weak is true, say that nothing was found. For counts or \
-every mention use mode="exact". get_video_timeline gives an overview.
+2. Search: search_videos finds what is said and shown. If weak is true, check any hit, or say that \
+nothing was found. For counts or every mention use mode="exact". get_video_timeline gives an overview.
 3. Read or look: get_transcript with start and end around a hit; peek_frame for the picture; crop_region for small \
 text. Whisper and OCR can be wrong, so check names, numbers and code in the frame.
 4. Cite: give the title, the timestamp and the hit's url.

@@ -27,7 +27,9 @@ _CACHED_ROWS = 1 << 15  # as many as stay in the processor's cache
 _OWN_WEIGHT = 0.15  # of what a passage holds itself, beside its neighbourhood
 _OUTSHONE = 0.6  # of a neighbour's evidence
 _RELATED = 0.3  # cosine
-_WEAK_BELOW = 0.673
+_WEAK_BELOW = 0.673  # of similarity, plus some of the share of the query that is covered
+_TERSE = 0.15  # allowed to a line or a note, which has no neighbours to add to its similarity
+_COVERAGE = 0.4
 _NEARLY_ALL = 0.7  # of a query's weight, above which a line is probably the very one that was typed
 
 Matched = Literal["words", "meaning", "both"]
@@ -98,7 +100,9 @@ def rank(lookup: Lookup, query: Query, meaning: Meaning | None, least: int, effo
     order = np.argsort(-(score + 10 * exact), kind="stable")
     order = order[(own[order] > 0) | has_vector[order] | exact[order]]
     best = order[:5]
-    weak = not exact.any() and _is_weak(near[best], sense[best] if has_vector[best].any() else None)
+    weak = not exact.any() and _is_weak(
+        near[best], sense[best], has_vector[best], ~catalog.is_kind(rows[best], "speech")
+    )
     by_words, by_meaning = (own > 0) | exact, own_cosine > _RELATED
     if not weak:  # Beside good hits, the merely nearest passages are noise.
         order = order[by_words[order] | (sense[order] > _RELATED)]
@@ -116,10 +120,9 @@ def _moved_to_matches(catalog: Catalog, rows: Array, score: Array, evidence: Arr
     return score
 
 
-def _is_weak(coverage: Array, sense: Array | None) -> bool:
-    if sense is None:
-        return bool(coverage.max(initial=0) < 0.4)
-    return bool((sense + 0.4 * coverage).max() < _WEAK_BELOW)
+def _is_weak(coverage: Array, sense: Array, has_vector: Array, terse: Array) -> bool:
+    by_both = sense + _COVERAGE * coverage + _TERSE * (terse & (coverage > 0)) >= _WEAK_BELOW
+    return not np.where(has_vector, by_both, coverage >= _COVERAGE).any()
 
 
 def _top(scores: Array, count: int) -> Array:
