@@ -107,9 +107,10 @@ def _weight(written: bytes) -> int:
 def cached_file(db: Database, video: Video, span: Span, form: Format, with_slides: bool) -> results.TranscriptPage:
     document = load(db, video, span, form, with_slides)
     name = "transcript" + ("" if span == WHOLE else f"-{span[0]:.3f}-{span[1]:.3f}") + "-slides" * with_slides
-    path = videos.folder(db, video.key) / videos.EXPORTS / f"{name}.{form}"
-    _write(document, form, path)
-    videos.tidy_files(db, video.key)
+    with db.writing():  # so that no deletion takes the folder away meanwhile
+        key = naming.require(db, video.id).key
+        _write(document, form, path := videos.folder(db, key) / videos.EXPORTS / f"{name}.{form}")
+        videos.tidy_files(db, key)
     said = document.video.transcript
     resume = said.resume_at if said and said.resume_at is not None and said.resume_at < span[1] else None
     return results.TranscriptPage(
