@@ -34,6 +34,10 @@ def note(message: str | None) -> None:
         click.secho(message, fg="yellow", err=True)
 
 
+def _more(offset: int | None) -> None:
+    note(f"There are more: --offset {offset}" if offset else None)
+
+
 def _dim(words: str) -> str:
     return click.style(words, dim=True)
 
@@ -164,7 +168,7 @@ def _(listing: results.Listing) -> None:
     click.echo(f"{listing.count} videos, {listing.cache_gb:.2f} of {listing.budget_gb:g} GB")
     if listing.collections:
         click.echo("collections: " + ", ".join(f"{name} ({count})" for name, count in listing.collections.items()))
-    note(f"There are more: --offset {listing.next_offset}" if listing.next_offset else None)
+    _more(listing.next_offset)
 
 
 @_show.register
@@ -205,7 +209,7 @@ def _(found: results.Facts) -> None:
         more = "  ".join(f"{name}={value}" for name, value in list(fact.as_dict().items())[2:])
         click.echo(f"{clock.precise(fact.start_seconds)}  {clock.precise(fact.end_seconds)}  {more}".rstrip())
     note(found.note)
-    note(f"There are more: --offset {found.next_offset}" if found.next_offset else None)
+    _more(found.next_offset)
 
 
 @_show.register
@@ -237,7 +241,7 @@ def _(listing: results.Notes) -> None:
     for written in listing.notes:
         _show(written)
     click.echo(f"{listing.count} notes")
-    note(f"There are more: --offset {listing.next_offset}" if listing.next_offset else None)
+    _more(listing.next_offset)
 
 
 @_show.register
@@ -300,7 +304,7 @@ def _(plan: results.Plan) -> None:
         length = cut.end_seconds - cut.start_seconds
         click.echo(f"{clock.precise(cut.start_seconds)}  {length:6.2f} s  {cut.reason}  {cut.words}".rstrip())
     click.echo(summary(plan))
-    note(f"There are more: --offset {plan.next_offset}" if plan.next_offset else None)
+    _more(plan.next_offset)
 
 
 @_show.register

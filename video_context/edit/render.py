@@ -80,7 +80,7 @@ def submit(
     suffix, timeline = output.suffix.lower(), edit.timeline
     if suffix not in writing.CONTAINERS:
         raise VideoContextError("INVALID_ARGUMENT", f"The output must end in one of {', '.join(writing.CONTAINERS)}.")
-    used = [timeline.sources[name] for name in dict.fromkeys(clip.video_id for clip in timeline.clips)]
+    used = timeline.used_sources
     preset = "audio" if suffix in writing.SOUND_CODECS or not any(source.format.width for source in used) else preset
     if not used or (preset == "audio" and (captions == "burn" or not any(source.format.channels for source in used))):
         raise VideoContextError(
@@ -185,9 +185,7 @@ class _Render:
         self._folder, self._timeline = quota.work_folder(db, job.id), edit.timeline
         self._ffmpeg = partial(choices.ffmpeg, settings)
         self._cues = [Segment(*cue) for cue in json.loads((self._folder / "cues.json").read_bytes())]
-        self._sources = [
-            self._timeline.sources[name] for name in dict.fromkeys(clip.video_id for clip in self._timeline.clips)
-        ]
+        self._sources = self._timeline.used_sources
 
     def run(self) -> None:
         order, timeline, reporter = self._order, self._timeline, self._reporter

@@ -64,6 +64,11 @@ class Timeline:
     def length(self) -> int:
         return self.clips[-1].end if self.clips else 0
 
+    @property
+    def used_sources(self) -> list[Source]:
+        """In order of their first clip."""
+        return [self.sources[name] for name in dict.fromkeys(clip.video_id for clip in self.clips)]
+
     def seconds(self, frames: int) -> float:
         return round(float(frames / self.rate), 6)
 

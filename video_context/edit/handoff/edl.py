@@ -1,9 +1,7 @@
 """CMX 3600."""
 
-from video_context.edit.handoff.sequence import Sequence, is_drop_frame, start_time, timecode
+from video_context.edit.handoff.sequence import MARKER_COLOURS, Sequence, is_drop_frame, start_time, timecode
 from video_context.sources import local
-
-_COLOURS = {"verified": "GREEN", "hypothesis": "YELLOW", "refuted": "RED"}
 
 
 def write(sequence: Sequence) -> str:
@@ -27,7 +25,7 @@ def write(sequence: Sequence) -> str:
         lines += [f"* FROM CLIP: {local.readable(local.from_uri(url)) if url.startswith('file:') else url}"]
         for offset, status, words in sequence.markers[clip.id]:
             at = timecode(clip.position + offset, rate, sequence.drop_frame).replace(";", ":")
-            lines.append(f"* LOC: {at} {_COLOURS[status]:7} {words[:200]}")
+            lines.append(f"* LOC: {at} {MARKER_COLOURS[status]:7} {words[:200]}")
         mode = drops
     return "\n".join(lines) + "\n"
 

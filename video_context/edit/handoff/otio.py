@@ -4,10 +4,8 @@ import json
 from fractions import Fraction
 from typing import Any
 
-from video_context.edit.handoff.sequence import Sequence, first_frame, start_time
+from video_context.edit.handoff.sequence import MARKER_COLOURS, Sequence, first_frame, start_time
 from video_context.edit.timeline import Clip
-
-_COLOURS = {"verified": "GREEN", "hypothesis": "YELLOW", "refuted": "RED"}
 
 
 def write(sequence: Sequence) -> str:
@@ -48,7 +46,7 @@ def _clip(sequence: Sequence, clip: Clip, marked: bool) -> dict[str, Any]:
         _node(
             "Marker.2",
             name=words,
-            color=_COLOURS[status],
+            color=MARKER_COLOURS[status],
             marked_range=_range(round((start + offset / rate) * form.rate), 0, form.rate),
         )
         for offset, status, words in sequence.markers[clip.id] * marked

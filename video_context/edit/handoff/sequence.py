@@ -11,6 +11,8 @@ from video_context import text
 from video_context.edit.timeline import Clip, Source, Timeline
 from video_context.records import Format
 
+MARKER_COLOURS = {"verified": "GREEN", "hypothesis": "YELLOW", "refuted": "RED"}
+
 
 class Marker(NamedTuple):
     offset: int  # frames into its clip
@@ -32,7 +34,7 @@ class Sequence:
 
     @property
     def sources(self) -> list[Source]:
-        return [self.timeline.sources[name] for name in dict.fromkeys(clip.video_id for clip in self.timeline.clips)]
+        return self.timeline.used_sources
 
     @property
     def drop_frame(self) -> bool:
