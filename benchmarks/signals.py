@@ -95,7 +95,7 @@ def _scenes(setting, seed):
 
 
 def _glossary(setting):
-    _, said = joined(setting.data / "speech" / "librispeech", 3, 1, path := setting.work / "glossary.wav")
+    _, said = joined([setting.data / "speech" / "librispeech"], 3, 1, path := setting.work / "glossary.wav")
     terms = making.captioned(setting.work / "terms.mkv", [f"term{n}" for n in range(8)])
     with serving(OURS, setting) as server:
         video = server.ingest(terms, terms.with_suffix(".vtt"), collection="c")[0]

@@ -2,10 +2,10 @@
 
 import json
 import random
-import re
 import wave
 
 import numpy as np
+import regex
 from rapidfuzz.distance import Levenshtein
 
 from benchmarks.harness import OURS, serving, table, timed
@@ -13,21 +13,29 @@ from tests import making
 from video_context import settings
 from video_context.toolchain import choices
 
-RECORDINGS = [("librispeech", 1, 2), ("librispeech", 2, 2), ("fillers", 1, 1)]  # folder, seed, repeats
+# Folders, seed and repeats. No tuning saw these seeds.
+RECORDINGS = {
+    "LibriSpeech 1": (["librispeech"], 1, 2),
+    "LibriSpeech 2": (["librispeech"], 2, 2),
+    "LibriSpeech 3": (["librispeech"], 3, 2),
+    "AMI meetings": (["fillers", "speakers"], 1, 4),
+    "AMI, short": (["fillers"], 1, 1),
+    "Six languages": (["fleurs", "pansori"], 3, 2),
+}
 
 
 def run(setting):
     if setting.data:
         header = ["Recording", "Length", "Stock", "Its WER", OURS, "Its WER", "Speed-up"]
-        table("Speech", header, (_compare(setting, *recording) for recording in RECORDINGS))
+        table("Speech", header, (_compare(setting, name, *recipe) for name, recipe in RECORDINGS.items()))
 
 
-def joined(folder, seed, repeats, path):
+def joined(folders, seed, repeats, path):
     """The clips in a random order with pauses between, as one recording. Returns its samples and its words."""
     generator, pieces, said = random.Random(seed), [], []
-    clips = [json.loads(line) for line in (folder / "references.jsonl").read_text().splitlines()]
+    clips = [(f, json.loads(line)) for f in folders for line in (f / "references.jsonl").read_bytes().splitlines()]
     for _ in range(repeats):
-        for clip in generator.sample(clips, len(clips)):
+        for folder, clip in generator.sample(clips, len(clips)):
             sound = making.ffmpeg("-i", folder / clip["file"], "-ar 16000 -ac 1 -f s16le -", capture_output=True).stdout
             pieces += [sound, bytes(2 * generator.randrange(4000, 24000))]
             said.append(clip["text"])
@@ -38,18 +46,20 @@ def joined(folder, seed, repeats, path):
 
 
 def words(text):
-    return re.sub(r"[^a-z0-9 ]", "", " ".join(text.lower().replace("-", " ").split())).split()
+    """Each Chinese or Japanese character counts as one."""
+    bare = regex.sub(r"[^\w\s]", "", text.lower().replace("-", " "))
+    return regex.sub(r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \g<0> ", bare).split()
 
 
 def error_rate(said, heard):
     return Levenshtein.distance(words(said), words(heard)) / len(words(said))
 
 
-def _compare(setting, name, seed, repeats):
+def _compare(setting, name, folders, seed, repeats):
     from faster_whisper import WhisperModel
 
-    path = setting.work / f"{name}-{seed}.wav"
-    samples, said = joined(setting.data / "speech" / name, seed, repeats, path)
+    path = setting.work / f"{name}.wav"
+    samples, said = joined([setting.data / "speech" / folder for folder in folders], seed, repeats, path)
     with serving(OURS, setting) as server:
         server.ingest(making.DEMO, visual=False, embed=False)  # Neither side is timed loading its model.
         video, ours = server.ingest(path, embed=False)
@@ -68,4 +78,4 @@ def _compare(setting, name, seed, repeats):
         error_rate(said, heard),
         f"{stock / ours:.2f}×",
     )
-    return f"{name}, seed {seed}", f"{len(samples) / 16000:.0f} s", *figures
+    return name, f"{len(samples) / 16000:.0f} s", *figures

@@ -1,11 +1,19 @@
 import json
 import time
+from copy import copy
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from benchmarks.speech import error_rate, joined
+from benchmarks.speech import error_rate, joined, words
 from tests import making
 from tests.conftest import ingest, refused, said
+from video_context import settings
+from video_context.speech import languages, whisper, windows
+from video_context.speech.transcribe import transcribe
+from video_context.speech.whisper import Whisper
 
 SPOKEN = """Good morning. Today we look at why customers could not pay for 40 minutes last month. The cause was simple.
 A certificate expired overnight, and nobody had been warned. We now renew everything automatically, a whole month
@@ -18,9 +26,9 @@ def segments(library, video):
 
 def test_whisper_gives_the_words_with_their_times(demo):
     assert error_rate(SPOKEN, said(demo, str(making.DEMO))) < 0.06
-    words = [word for segment in segments(demo, str(making.DEMO)) for word in segment["words"]]
-    assert 8.5 < next(word["start"] for word in words if word["text"].strip() == "certificate") < 11
-    assert [word["start"] for word in words] == sorted(word["start"] for word in words)
+    timed = [word for segment in segments(demo, str(making.DEMO)) for word in segment["words"]]
+    assert 8.5 < next(word["start"] for word in timed if word["text"].strip() == "certificate") < 11
+    assert [word["start"] for word in timed] == sorted(word["start"] for word in timed)
 
 
 @pytest.mark.parametrize("sound", ["anullsrc", "sine=440", "anoisesrc=color=pink:seed=1"])
@@ -57,8 +65,8 @@ def test_unreadable_captions_are_named_and_whisper_stands_in(lasting, tmp_path):
 
 def test_of_several_caption_files_the_spoken_language_wins_and_a_translation_is_labelled(lasting, tmp_path):
     making.ffmpeg("-i", making.DEMO, "-vn -t 7", path := tmp_path / "a.flac")
-    for tag, words in (("de", "Guten Morgen."), ("en", "Good morning."), ("en.forced", "Sign"), ("fr", "Bonjour.")):
-        path.with_suffix(f".{tag}.vtt").write_text(making.vtt([(0, 6, words)]))
+    for tag, cue in (("de", "Guten Morgen."), ("en", "Good morning."), ("en.forced", "Sign"), ("fr", "Bonjour.")):
+        path.with_suffix(f".{tag}.vtt").write_text(making.vtt([(0, 6, cue)]))
     assert said(lasting, ingest(lasting, path).video_id) == "Good morning."
     path.with_suffix(".en.vtt").unlink()
     status = ingest(lasting, path)
@@ -88,10 +96,65 @@ def test_speech_stays_in_its_language_when_that_changes(lasting, shared, tmp_pat
 
 
 def test_real_speech_is_transcribed_whole(lasting, shared, tmp_path):
-    _, spoken = joined(shared / "speech" / "fillers", 1, 1, path := tmp_path / "a.wav")
+    _, spoken = joined([shared / "speech" / "fillers"], 1, 1, path := tmp_path / "a.wav")
     status = ingest(lasting, path)
     assert error_rate(spoken, said(lasting, status.video_id)) < 0.45
     assert status.capabilities.transcript.speech_coverage > 0.85
+
+
+def test_an_english_meeting_with_laughter_and_overlap_stays_english(lasting, shared, tmp_path):
+    joined([shared / "speech" / "speakers"], 1, 1, path := tmp_path / "a.wav")
+    text = lasting.get_transcript(ingest(lasting, path).video_id).text
+    assert not {"und", "die", "ist", "entschuldigung"} & set(words(text)) and "meetings" in words(text)
+
+
+def test_a_quiet_voice_after_a_loud_one_is_heard(lasting, shared, tmp_path):
+    clips = "-i", shared / "speech/librispeech/1688-142285-0000.flac", "-i", shared / "speech/fleurs/fleurs-fr-000.ogg"
+    making.ffmpeg(*clips, "-filter_complex [0]loudnorm=I=-9[a];[a][1]concat=2:0:1", path := tmp_path / "a.flac")
+    assert {"blood", "terrain", "causé"} <= set(words(said(lasting, ingest(lasting, path).video_id)))
+
+
+def test_a_short_phrase_that_whisper_passes_over_is_heard_again():
+    class Inattentive(Whisper):
+        def write(self, batch, *arguments):
+            """Loses the last piece of any window that has several."""
+            for heard in super().write(batch, *arguments):
+                kept = sum(word.end <= heard.window[-1].start or len(heard.window) == 1 for word in heard.words)
+                yield heard._replace(words=heard.words[:kept], probabilities=heard.probabilities[:kept])
+
+    model = copy(whisper.load(settings.load(), lambda *_: None)[0])
+    model.__class__ = Inattentive
+    sound = making.ffmpeg("-i", making.DEMO, "-ar 16000 -ac 1 -f f32le -", capture_output=True).stdout
+    (part,) = transcribe(iter([np.frombuffer(sound, np.float32)]), 0, lambda: model, None, lambda _: None)
+    assert error_rate(SPOKEN, " ".join(segment.text for segment in part.segments)) < 0.06
+    assert words(part.segments[-1].text) == ["thank", "you"]
+
+
+@pytest.mark.parametrize(
+    ("german", "seconds", "named", "expected"),
+    [
+        ([0.01, 0.999, 0.01], [5, 5, 5], None, [0, 1, 0]),  # a sentence in another language
+        ([0.01, 0.9, 0.01], [5, 5, 5], None, [0, 0, 0]),  # an accent
+        ([0.01, 0.01, 1.0], [5, 5, 1.9], None, [0, 0, 0]),  # a laugh at the end
+        ([0.01, 0.01, 0.01, 0.999, 0.4, 0.999], [5] * 6, None, [0, 0, 0, 1, 1, 1]),  # a mumble keeps its company
+        ([0.6, 0.6], [5, 5], None, [1, 1]),
+        ([0.6, 0.6], [5, 5], 0, [0, 0]),
+        ([0.99, 0.99], [5, 5], 0, [1, 1]),  # Naming a language never has speech translated into it.
+    ],
+)
+def test_a_change_of_language_needs_evidence(german, seconds, named, expected):
+    assert languages.likeliest(np.array([[1 - chance, chance] for chance in german]), seconds, named) == expected
+
+
+@given(st.lists(st.tuples(st.floats(0, 4), st.integers(1, 300)), max_size=40))
+def test_packing_keeps_every_piece_in_order_within_a_window(layout):
+    pieces, at = [], 0
+    for pause, tenths in layout:
+        pieces.append(windows.Piece(at + pause, np.broadcast_to(np.float32(0), tenths * 1600)))
+        at = pieces[-1].span[1]
+    for packed in (windows.pack(pieces), windows.runs(pieces)):
+        assert [piece.span for window in packed for piece in window] == [piece.span for piece in pieces]
+        assert all(0 < windows.length(window) <= 30.001 for window in packed)
 
 
 def test_parts_are_searchable_as_they_finish_and_a_stopped_run_resumes_to_the_same_result(lasting, tmp_path):

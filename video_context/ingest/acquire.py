@@ -21,6 +21,7 @@ from video_context.speech.whisper import Whisper
 
 GAP_SECONDS = 30  # a longer stretch without captions is listened to
 _SAMPLE_SECONDS = 120  # searched at a time for speech whose language can be told
+_SURE_OF_LANGUAGE = 0.7
 
 
 class Wish(NamedTuple):
@@ -148,8 +149,9 @@ class Acquisition:
             for block in windows.blocks(self._sound(0, math.inf), 0, _SAMPLE_SECONDS):
                 self.progress(0)
                 if block.windows:
-                    language, sure = self._load().language_of(max(block.windows, key=windows.length))
-                    return language if sure >= whisper.SURE_OF_LANGUAGE else None
+                    model = self._load()
+                    language, sure = model.language_of(model.encode(max(block.windows, key=windows.length)))
+                    return language if sure >= _SURE_OF_LANGUAGE else None
         except VideoContextError as error:
             self._notes.append(f"The spoken language could not be checked ({error}).")
         return None

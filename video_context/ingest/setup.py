@@ -9,7 +9,7 @@ from video_context.records import Fetching
 from video_context.screen import ocr
 from video_context.search import embedding
 from video_context.settings import Settings
-from video_context.speech import whisper, windows
+from video_context.speech import whisper
 from video_context.toolchain import choices, models
 
 
@@ -23,7 +23,7 @@ def install(settings: Settings, embed_model: str | None, everything: bool, updat
     model = choices.asr_model(settings, choices.cuda_state()[0])
     if everything or (isinstance(model, models.Pin) and any(settings.models_dir.glob(f"{model.name}@*"))):
         with failing_as("ASR_FAILED"):
-            whisper.load(settings, fetching)[0].language_of((windows.Piece(0, np.zeros(16_000, np.float32)),))
+            whisper.load(settings, fetching)[0].try_out()
     if update:
         for folder in models.outdated(settings.models_dir):
             shutil.rmtree(folder)

@@ -19,7 +19,6 @@ def main(root: Path, slot: int) -> None:
     faulthandler.enable()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin on cores that the models need.
     db = Database(root)
     while db.path.exists():
         try:

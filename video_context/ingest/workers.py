@@ -1,5 +1,6 @@
 """Starting workers, and noticing the dead. Each worker holds the lock of one slot, which dies with it."""
 
+import os
 import subprocess
 import sys
 import threading
@@ -20,6 +21,13 @@ if TYPE_CHECKING:
 START_SECONDS = 2  # that a new worker has to take its slot
 _LOG_BYTES = 1_000_000
 _TEND_SECONDS = 0.5  # Testing the locks at every poll would slow the job that is polled.
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin on cores that the models need.
+    # Otherwise glibc maps and clears every large buffer anew, which is a third of Whisper's encoding time.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "300000000",
+}
 _tended: WeakKeyDictionary[Database, float] = WeakKeyDictionary()
 
 
@@ -83,7 +91,6 @@ def _start(root: Path, slot: int) -> None:
         detached = {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
     with log.open("ab" if log.exists() and log.stat().st_size < _LOG_BYTES else "wb") as output:
         command = [sys.executable, "-P", "-m", "video_context.ingest.worker", str(root), str(slot)]
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=root.anchor, **detached
-        )
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(command, cwd=root.anchor, env=_ENVIRONMENT | os.environ, **streams, **detached)
     threading.Thread(target=process.wait, daemon=True).start()  # so that it leaves no zombie

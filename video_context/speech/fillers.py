@@ -92,7 +92,7 @@ def unwritten(
     if language not in _FILLERS or piece.seconds < 0.5:
         return [], []
     prompt = _ENGLISH_PROMPT if language == "en" else ", ".join(_FILLERS[language].split() * 2)
-    heard = whisper.hear((piece,), language, prompt=prompt)
+    (heard,) = whisper.write([whisper.encode((piece,))], language, prompt=prompt)
     merged, extra = list[Word](), set()
     matcher = SequenceMatcher(
         None, [_bare(w.text) for w in words], [_bare(w.text) for w in heard.words], autojunk=False

@@ -1,23 +1,26 @@
-"""Transcribing quickly, then hearing again whatever the quick pass skipped, looped on or may have translated."""
+"""Transcribing quickly, each piece in its own language, then hearing again whatever was skipped or looped on."""
 
-from collections import Counter
+import math
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from statistics import fmean
 from typing import NamedTuple
 
+import numpy as np
+
 from video_context.media.audio import Samples
 from video_context.records import Segment, Span
-from video_context.speech import segments, windows
-from video_context.speech.whisper import SURE_OF_LANGUAGE, Heard, Whisper
-from video_context.speech.windows import Block, Window
+from video_context.speech import languages, segments, windows
+from video_context.speech.whisper import Encoded, Heard, Whisper
+from video_context.speech.windows import Block, Piece, Window
 
 BLOCK_SECONDS = 300  # bounds memory, and how much work an interruption loses
 SKIPPED_SECONDS = 1.8  # speech this long without a word was skipped
-_WORTH_A_WINDOW_SECONDS = 3  # A shorter gap that a second hearing leaves is usually a laugh or a mumble.
+_WORDLESS_SECONDS = 1.0  # and so was a whole piece this long
 _SHORTEST_CUT_SECONDS = 8  # below this, cutting through speech loses more than it finds
-_GUESSING = 0.35  # mean word probability of a phrase that is probably in another language
-
+_GUESSING = 0.4  # mean word probability; a gap that is reported is better than words that are invented
+_BATCH = 5  # windows; more would take memory and save little
 
 Reached = Callable[[float], None]  # told how far, in seconds, the work has come
 
@@ -30,110 +33,114 @@ class Part(NamedTuple):
 
 
 def transcribe(
-    audio: Iterator[Samples], start: float, load: Callable[[], Whisper], likely: str | None, reached: Reached
+    audio: Iterator[Samples], start: float, load: Callable[[], Whisper], named: str | None, reached: Reached
 ) -> Iterator[Part]:
     """Consecutive parts of the transcript. The model is not loaded unless someone speaks."""
     listener: _Listener | None = None
-    waiting: list[tuple[Block, list[Future[Heard]]]] = []
-
-    def finish() -> Part:
-        block, futures = waiting.pop(0)
-        return _part(listener.settle(futures) if listener else [], block.end)
-
+    waiting: deque[Future[Part]] = deque()
     try:
         for block in windows.blocks(audio, start, BLOCK_SECONDS):
             reached(start)
             if block.windows and not listener:
-                listener = _Listener(load(), likely, reached)
-            # The next block is queued before this one is settled, so that no worker runs dry.
-            waiting.append((block, listener.submit(block.windows, listener.likely) if listener else []))
-            if len(waiting) > (listener.whisper.workers // 4 + 1 if listener else 0):
-                yield finish()
-        while waiting:
-            yield finish()
+                listener = _Listener(load(), named, reached)
+            if not listener:
+                yield _part([], block.end)
+                continue
+            waiting.append(listener.submit(block))
+            if len(waiting) >= listener.blocks_at_once:
+                yield waiting.popleft().result()
+        yield from (part.result() for part in waiting)
     finally:
         if listener:
-            listener.pool.shutdown(cancel_futures=True)
+            listener.close()
 
 
 class _Listener:
-    def __init__(self, whisper: Whisper, likely: str | None, reached: Reached) -> None:
-        self.whisper, self.reached = whisper, reached
-        self.likely = likely if likely in whisper.languages else None
-        self.pool = ThreadPoolExecutor(whisper.workers)
+    def __init__(self, whisper: Whisper, named: str | None, reached: Reached) -> None:
+        self._whisper, self._reached = whisper, reached
+        self._named = whisper.languages.index(named) if named in whisper.languages else None
+        self.blocks_at_once = whisper.workers // 4 + 2  # so that no worker runs dry while one block is settled
+        self._blocks, self._workers = ThreadPoolExecutor(self.blocks_at_once), ThreadPoolExecutor(whisper.workers)
 
-    def submit(self, batch: list[Window], likely: str | None, again: bool = False) -> list[Future[Heard]]:
-        return [self.pool.submit(self.whisper.hear, window, likely, again) for window in batch]
+    def submit(self, block: Block) -> Future[Part]:
+        return self._blocks.submit(lambda: _part(self._hear(block.windows) if block.windows else [], block.end))
 
-    def collect(self, futures: list[Future[Heard]]) -> list[Heard]:
-        results = []
-        for future in futures:
-            results.append(future.result())
-            self.reached(results[-1].window[-1].span[1])
-        return results
+    def close(self) -> None:
+        self._workers.shutdown(cancel_futures=True)
+        self._blocks.shutdown(cancel_futures=True)
 
-    def settle(self, futures: list[Future[Heard]]) -> list[Heard]:
-        results = self.collect(futures)
-        likely = self.likely or next(iter(dict(_languages(results).most_common(1))), None)
-        pieces = [piece for heard in self._sort_out_languages(results, likely) for piece in heard.by_piece()]
-        # Skipped speech is heard again: first packed together, which is cheap, then alone, then in halves.
-        for regroup in (_packed, _alone, _halved):
-            longest = SKIPPED_SECONDS if regroup is _packed else _WORTH_A_WINDOW_SECONDS
-            failed = [heard for heard in pieces if any(end - start > longest for start, end in _skipped(heard))]
-            retried = self.collect(self.submit(regroup(failed), likely, again=regroup is not _packed))
-            fresh = [piece for heard in retried for piece in heard.by_piece()]
-            pieces = [better for heard in pieces for better in _better(heard, fresh)]
+    def _hear(self, packed: list[Window]) -> list[Heard]:
+        encoded = dict(zip(map(_spans, packed), self._workers.map(self._encode, packed), strict=True))
+        pieces, tried = self._unheard(list(encoded.values())), set[object]()
+
+        def write(batch: list[Window], language: str, strict: bool) -> list[Heard]:
+            ready = [encoded.get(_spans(window)) or self._encode(window) for window in batch]
+            results = self._whisper.write(ready, language, strict)
+            self._reached(batch[-1][-1].span[1])
+            return [piece for heard in results for piece in heard.by_piece()]
+
+        for least_lost, regroup, strict in _HEARINGS:
+            failed, jobs = [heard for heard in pieces if _lost(heard) >= least_lost], []
+            # Whisper translates or drops a window's lesser language, so each window holds one.
+            for language in {heard.language for heard in failed}:
+                wanted = regroup([heard.window[0] for heard in failed if heard.language == language])
+                wanted = [window for window in wanted if (_spans(window), strict) not in tried]
+                tried.update((_spans(window), strict) for window in wanted)
+                count = min(len(wanted), max(self._whisper.workers, math.ceil(len(wanted) / _BATCH)))
+                jobs += [self._workers.submit(write, wanted[n::count], language, strict) for n in range(count)]
+            fresh = sorted((heard for job in jobs for heard in job.result()), key=lambda heard: heard.window[0].start)
+            pieces = [better for heard in pieces for better in _better(heard, fresh)] if least_lost else fresh
         return pieces
 
-    def _sort_out_languages(self, results: list[Heard], likely: str | None) -> list[Heard]:
-        """Whisper translates or drops the lesser language of a window, so cut windows where languages may meet."""
-        while True:
-            again, kept = [], []
-            for index, heard in enumerate(results):
-                if len(heard.window) > 1 and _may_mix(heard, results[max(0, index - 1) : index + 2]):
-                    again += windows.halves(heard.window)
-                elif heard.language_probability < SURE_OF_LANGUAGE and likely and heard.language != likely:
-                    again.append(heard.window)
-                else:
-                    kept.append(heard)
-            if not again:
-                return results
-            results = sorted(kept + self.collect(self.submit(again, likely)), key=lambda heard: heard.window[0].start)
+    def _encode(self, window: Window) -> Encoded:
+        self._reached(0)
+        return self._whisper.encode(window)
+
+    def _unheard(self, encoded: list[Encoded]) -> list[Heard]:
+        """Each piece with its language, and no words yet."""
+        pieces = [piece for each in encoded for piece in each.window]
+        seconds = [piece.seconds for piece in pieces]
+        chances = np.concatenate(list(self._workers.map(self._whisper.language_chances, encoded)))
+        doubtful = languages.doubtful(chances, seconds, self._named)
+        for index, alone in zip(
+            doubtful, self._workers.map(self._encode, [(pieces[n],) for n in doubtful]), strict=True
+        ):
+            chances[index] *= self._whisper.language_chances(alone)[0]
+        chosen = languages.likeliest(chances, seconds, self._named)
+        return [Heard((p,), self._whisper.languages[n], [], [], False) for p, n in zip(pieces, chosen, strict=True)]
 
 
-def _may_mix(heard: Heard, around: list[Heard]) -> bool:
-    return (
-        heard.language_probability < SURE_OF_LANGUAGE
-        or any(other.language != heard.language for other in around if other.language_probability >= SURE_OF_LANGUAGE)
-        or any(
-            part.words and windows.length(part.window) > SKIPPED_SECONDS and fmean(part.probabilities) < _GUESSING
-            for part in heard.by_piece()
-        )
-    )
+def _spans(window: Window) -> tuple[Span, ...]:
+    return tuple(piece.span for piece in window)
 
 
-def _packed(failed: list[Heard]) -> list[Window]:
-    languages = sorted({heard.language for heard in failed})
-    return [w for language in languages for w in windows.pack([h.window[0] for h in failed if h.language == language])]
+def _alone(pieces: list[Piece]) -> list[Window]:
+    return [(piece,) for piece in pieces]
 
 
-def _alone(failed: list[Heard]) -> list[Window]:
-    return [heard.window for heard in failed]
+def _halved(pieces: list[Piece]) -> list[Window]:
+    return [(half,) for piece in pieces if piece.seconds > _SHORTEST_CUT_SECONDS for half in windows.halves(piece)]
 
 
-def _halved(failed: list[Heard]) -> list[Window]:
-    return [
-        half for h in failed if windows.length(h.window) > _SHORTEST_CUT_SECONDS for half in windows.halves(h.window)
-    ]
+# From cheap to dear: the seconds that a piece must lack, how such pieces share windows, and whether to punish repeats.
+_HEARINGS: list[tuple[float, Callable[[list[Piece]], list[Window]], bool]] = [
+    (0, windows.pack, False),
+    (_WORDLESS_SECONDS, windows.pack, False),
+    (_WORDLESS_SECONDS * 1.25, windows.runs, False),
+    (SKIPPED_SECONDS, _alone, True),
+    (SKIPPED_SECONDS, _halved, True),
+]
+
+
+def _lost(heard: Heard) -> float:
+    return sum(end - start for start, end in _skipped(heard)) if heard.words else windows.length(heard.window)
 
 
 def _better(old: Heard, fresh: list[Heard]) -> list[Heard]:
-    def lost(results: list[Heard]) -> float:
-        return sum(end - start for heard in results for start, end in _skipped(heard))
-
     start, end = old.window[0].span
     new = [heard for heard in fresh if start <= heard.window[0].start < end - 0.01]
-    return new if new and lost(new) < lost([old]) else [old]
+    chances = [chance for heard in new for chance in heard.probabilities]
+    return new if chances and fmean(chances) > _GUESSING and sum(map(_lost, new)) < _lost(old) else [old]
 
 
 def _skipped(heard: Heard) -> list[Span]:
@@ -145,7 +152,7 @@ def _languages(results: list[Heard]) -> Counter[str]:
     seconds: Counter[str] = Counter()
     for heard in results:
         if heard.words:
-            seconds[heard.language] += 1 + round(windows.length(heard.window) * heard.language_probability)
+            seconds[heard.language] += round(windows.length(heard.window))
     return seconds
 
 

@@ -3,34 +3,36 @@
 import zlib
 from bisect import bisect_right
 from copy import copy
-from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import regex
+from numpy.typing import NDArray
 
 from video_context import text
 from video_context.records import Fetching, Span, Word
 from video_context.settings import Settings, usable_cores
-from video_context.speech import windows
+from video_context.speech import glossary, windows
 from video_context.speech.windows import Window
 from video_context.toolchain import choices, convert, models
 
-SURE_OF_LANGUAGE = 0.7
 _MOST_WORKERS = 8  # each holds its own activations, so further cores become threads
 _LOOP_COMPRESSION = 2.4  # text that compresses better than this is a loop
 _MOST_TOKENS = 440
-_TERM_WORDS = 6
 _BEAM = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
+
+
+class Encoded(NamedTuple):
+    window: Window
+    states: NDArray[np.float32]  # a row for each 20 ms
+    frames: int
 
 
 class Heard(NamedTuple):
     window: Window
     language: str
-    language_probability: float
     words: list[Word]
     probabilities: list[float]
     loops: bool
@@ -71,92 +73,92 @@ class Whisper:
 
     def align(self, piece: windows.Piece, words: list[str], language: str | None) -> list[Span] | None:
         """When each of the given words is spoken. None if they are too many for one window."""
-        from faster_whisper.tokenizer import Tokenizer
-
-        encoded, frames = self._encode((piece,))
-        language = language if language in self.languages else self._language(encoded)[0]
-        tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
+        encoded = self.encode((piece,))
+        tokenizer = self._tokenizer(language if language in self.languages else self.language_of(encoded)[0])
         spelt = [tokenizer.encode(word) for word in words]
         if sum(map(len, spelt)) > _MOST_TOKENS:
             return None
         (result,) = self._model.model.align(
-            encoded, tokenizer.sot_sequence, [[t for word in spelt for t in word]], frames
+            _batch([encoded.states]), tokenizer.sot_sequence, [[t for word in spelt for t in word]], encoded.frames
         )
         tokens, steps = np.array(result.alignments).T
         firsts = np.searchsorted(tokens, np.cumsum([0, *map(len, spelt)])).clip(0, len(steps) - 1)
         return list(pairwise((piece.start + steps[firsts] / self._model.tokens_per_second).tolist()))
 
-    def language_of(self, window: Window) -> tuple[str, float]:
-        return self._language(self._encode(window)[0])
+    def try_out(self) -> None:
+        self.language_of(self.encode((windows.Piece(0, np.zeros(16_000, np.float32)),)))
 
-    def hear(self, window: Window, likely: str | None, again: bool = False, prompt: str = "") -> Heard:
-        """A window whose own language is unclear is taken to be in `likely`."""
-        from faster_whisper.tokenizer import Tokenizer
+    def encode(self, window: Window) -> Encoded:
+        from ctranslate2 import DataType
+        from faster_whisper.audio import pad_or_trim
+
+        features = self._model.feature_extractor(np.concatenate([piece.samples for piece in window]))[:, :-1]
+        states = self._model.model.encode(_batch([pad_or_trim(features.astype(np.float32))]), to_cpu=True)
+        return Encoded(window, np.array(states.to(DataType.float32))[0], features.shape[1])
+
+    def language_of(self, encoded: Encoded) -> tuple[str, float]:
+        chances = self._chances(encoded.states)
+        return self.languages[int(chances.argmax())], float(chances.max())
+
+    def language_chances(self, encoded: Encoded) -> list[NDArray[np.float64]]:
+        """For each piece, over `languages`. Its own rows of the window's states tell, with no second encoding."""
+        pace, last = self._model.tokens_per_second, len(encoded.states) - 1
+        edges = accumulate((piece.seconds * pace for piece in encoded.window), initial=0)
+        # An odd count, because CTranslate2 takes 80 or 128 rows for a spectrogram.
+        rows = (encoded.states[min(int(start), last) : int(end) + 1] for start, end in pairwise(edges))
+        return [self._chances(each[: len(each) - 1 | 1]) for each in rows]
+
+    def write(self, batch: list[Encoded], language: str, strict: bool = False, prompt: str = "") -> list[Heard]:
+        """A batch shares the reading of the decoder's weights, and gives each window the words it would get alone."""
         from faster_whisper.transcribe import get_suppressed_tokens
 
-        encoded, frames = self._encode(window)
-        language, sure = self._language(encoded)
-        if likely and sure < SURE_OF_LANGUAGE:
-            language = likely
-        tokenizer = Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
+        tokenizer = self._tokenizer(language)
 
-        def decode(before: str) -> tuple[Any, list[int]]:
+        def decode(before: str) -> Any:
             context = [tokenizer.sot_prev, *tokenizer.encode(f" {before}.")[:200]] if before else []
-            (result,) = self._model.model.generate(
-                encoded,
-                [[*context, *tokenizer.sot_sequence, tokenizer.no_timestamps]],
+            return self._model.model.generate(
+                _batch([encoded.states for encoded in batch]),
+                [[*context, *tokenizer.sot_sequence, tokenizer.no_timestamps]] * len(batch),
                 beam_size=_BEAM,
-                repetition_penalty=1.1 if again else 1,
+                repetition_penalty=1.1 if strict else 1,
                 return_scores=True,
                 return_no_speech_prob=True,
                 suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
             )
-            return result, [token for token in result.sequences_ids[0] if token < tokenizer.eot]
 
-        result, tokens = decode(prompt)
-        if tokens and self._glossary:
-            plain, primed = tokenizer.decode(tokens), tokenizer.decode(decode(_as_prompt(self._glossary, language))[1])
-            if (merged := _with_terms(plain, primed, self._glossary)) != plain:
+        results, heard = decode(prompt), []
+        primed = decode(glossary.as_prompt(self._glossary, language)) if self._glossary else results
+        for (window, states, frames), result, other in zip(batch, results, primed, strict=True):
+            tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
+            plain = tokenizer.decode(tokens)
+            if (
+                merged := glossary.with_terms(plain, tokenizer.decode(other.sequences_ids[0]), self._glossary)
+            ) != plain:
                 tokens = tokenizer.encode(merged)
-        if not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1):  # Whisper's own test for noise
-            return Heard(window, language, sure, [], [], loops=False)
-        return _heard(window, language, sure, self._model.find_alignment(tokenizer, [tokens], encoded, frames)[0])
+            noise = not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1)  # Whisper's own test
+            aligned = [] if noise else self._model.find_alignment(tokenizer, [tokens], _batch([states]), frames)[0]
+            heard.append(_heard(window, language, aligned))
+        return heard
 
-    def _encode(self, window: Window) -> tuple[Any, int]:
-        from faster_whisper.audio import pad_or_trim
+    def _tokenizer(self, language: str) -> Any:
+        from faster_whisper.tokenizer import Tokenizer
 
-        features = self._model.feature_extractor(np.concatenate([piece.samples for piece in window]))[:, :-1]
-        return self._model.encode(pad_or_trim(features.astype(np.float32))), features.shape[1]
+        return Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
 
-    def _language(self, encoded: Any) -> tuple[str, float]:
+    def _chances(self, states: NDArray[np.float32]) -> NDArray[np.float64]:
         if not self._model.model.is_multilingual:
-            return "en", 1.0
-        token, probability = self._model.model.detect_language(encoded)[0][0]
-        return token[2:-2], probability
+            return np.ones(1)
+        told = dict(self._model.model.detect_language(_batch([states]))[0])
+        return np.array([told.get(f"<|{language}|>", 0) for language in self.languages])
 
 
-def _as_prompt(glossary: list[str], language: str) -> str:
-    """Whisper takes a spelling from earlier speech far more readily than from a list."""
-    terms = ", ".join(glossary)
-    return f"We spoke about {terms}. Yes, {terms}" if language == "en" else f"{terms}. {terms}"
+def _batch(arrays: list[NDArray[np.float32]]) -> Any:
+    from ctranslate2 import StorageView
+
+    return StorageView.from_array(np.ascontiguousarray(np.stack(arrays)))
 
 
-def _with_terms(plain: str, primed: str, glossary: list[str]) -> str:
-    """A prompt disturbs other words too, so only its glossary terms are taken from the primed hearing."""
-    old, new = (regex.findall(rf"\s*(?:[{text.UNSPACED}]|[^\s{text.UNSPACED}]+)", each) for each in (plain, primed))
-    terms = [found.span() for term in glossary for found in regex.finditer(regex.escape(term), primed, regex.I)]
-    offsets, merged = list(accumulate(map(len, new), initial=0)), []
-    for tag, low, high, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        is_term = any(start < offsets[last] and end > offsets[first] for start, end in terms)
-        merged += (
-            new[first:last]
-            if tag == "replace" and is_term and max(high - low, last - first) <= _TERM_WORDS
-            else old[low:high]
-        )
-    return "".join(merged)
-
-
-def _heard(window: Window, language: str, sure: float, aligned: list[dict[str, Any]]) -> Heard:
+def _heard(window: Window, language: str, aligned: list[dict[str, Any]]) -> Heard:
     words: list[Word] = []
     probabilities = []
     for entry in aligned:
@@ -169,9 +171,7 @@ def _heard(window: Window, language: str, sure: float, aligned: list[dict[str, A
         elif words and said.strip():
             words[-1] = words[-1]._replace(text=words[-1].text + said)
     whole = "".join(word.text for word in words).encode()
-    return Heard(
-        window, language, sure, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole))
-    )
+    return Heard(window, language, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole)))
 
 
 def load(settings: Settings, fetching: Fetching) -> tuple[Whisper, str | None]:
@@ -197,5 +197,5 @@ def _load(settings: Settings, fetching: Fetching, cuda: bool) -> Whisper:
 def _warm(location: str, name: str, cuda: bool) -> Whisper:
     whisper = Whisper(location, name, cuda)
     if cuda:  # A broken CUDA install only shows when something is computed.
-        whisper.language_of((windows.Piece(0, np.zeros(16_000, np.float32)),))
+        whisper.try_out()
     return whisper

@@ -2,18 +2,22 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from video_context.media.audio import RATE, Samples
 from video_context.records import Span
 
 WINDOW_SECONDS = 30
+_NEARLY_FULL_SECONDS = 22
 PAD_SECONDS = 0.3  # kept on each side of speech, for soft first and last sounds
 _DIGITAL_SILENCE = 1e-4
-_LOUD_ENOUGH = 0.1  # The detector misses speech in recordings whose peaks are far below this.
+_LEAST_PEAK, _MOST_GAIN = 0.2, 200
+_LOUDNESS = 0.06  # RMS of every piece, because Whisper passes over a window's quieter voice
+_RUN_PAUSE_SECONDS = 2.5
 
 
 class Piece(NamedTuple):
@@ -62,29 +66,39 @@ def blocks(audio: Iterator[Samples], start: float, seconds: float) -> Iterator[B
 
 
 def _pieces(samples: Samples, start: float) -> list[Piece]:
-    peak = float(np.abs(samples).max(initial=0))
-    if peak < _DIGITAL_SILENCE:
+    if np.abs(samples).max(initial=0) < _DIGITAL_SILENCE:
         return []
     from faster_whisper.vad import VadOptions, get_speech_timestamps
 
-    samples = samples * max(1, _LOUD_ENOUGH / peak)
     options = VadOptions(
         threshold=0.4,
         min_silence_duration_ms=250,
         max_speech_duration_s=WINDOW_SECONDS,
         speech_pad_ms=round(PAD_SECONDS * 1000),
     )
-    found = get_speech_timestamps(samples, options)
-    return [Piece(start + f["start"] / RATE, samples[f["start"] : f["end"]]) for f in found]
+    found = [(f["start"], samples[f["start"] : f["end"]]) for f in get_speech_timestamps(_levelled(samples), options)]
+    return [Piece(start + at / RATE, sound * (_LOUDNESS / max(sound.std(), 1e-6))) for at, sound in found]
+
+
+def _levelled(samples: Samples) -> Samples:
+    """Quiet seconds turned up, because after a loud voice the detector is deaf to a quiet one."""
+    tenths = np.pad(samples, (0, -len(samples) % (RATE // 10))).reshape(-1, RATE // 10)
+    peaks = sliding_window_view(np.pad(np.abs(tenths).max(axis=1), 10), 21).max(axis=1, keepdims=True)
+    return np.asarray(tenths * (_LEAST_PEAK / peaks.clip(_LEAST_PEAK / _MOST_GAIN, _LEAST_PEAK))).ravel()[
+        : len(samples)
+    ]
 
 
 def pack(pieces: list[Piece]) -> list[Window]:
-    windows: list[Window] = []
-    for piece in pieces:
-        if windows and length(windows[-1]) + piece.seconds <= WINDOW_SECONDS:
-            windows[-1] += (piece,)
-        else:
-            windows.append((piece,))
+    """Each window ends at the longest pause that leaves it nearly full, so that few sentences are cut."""
+    ends, first, windows = list(accumulate((piece.seconds for piece in pieces), initial=0)), 0, []
+    while first < len(pieces):
+        last = max(first + 1, bisect_right(ends, ends[first] + WINDOW_SECONDS) - 1)
+        if last < len(pieces):
+            cuts = range(last, max(first, bisect_left(ends, ends[first] + _NEARLY_FULL_SECONDS) - 1), -1)
+            last = max(cuts, key=lambda cut: pieces[cut].start - pieces[cut - 1].span[1], default=last)
+        windows.append(tuple(pieces[first:last]))
+        first = last
     return windows
 
 
@@ -92,16 +106,18 @@ def length(window: Window) -> float:
     return sum(piece.seconds for piece in window)
 
 
-def halves(window: Window) -> list[Window]:
-    """Cut at the pause nearest the middle or, where there is no pause, at the quietest moment near it."""
-    if len(window) > 1:
-        ends = list(accumulate(piece.seconds for piece in window))
-        cut = min(range(1, len(window)), key=lambda index: abs(ends[index - 1] - ends[-1] / 2))
-        return [window[:cut], window[cut:]]
-    start, samples = window[0]
+def runs(pieces: list[Piece]) -> list[Window]:
+    """Packed, but only with their neighbours in the recording."""
+    apart = [n for n in range(1, len(pieces)) if pieces[n].start - pieces[n - 1].span[1] > _RUN_PAUSE_SECONDS]
+    return [window for first, last in pairwise([0, *apart, len(pieces)]) for window in pack(pieces[first:last])]
+
+
+def halves(piece: Piece) -> list[Piece]:
+    """Cut at the quietest moment near the middle."""
+    start, samples = piece
     step, third = RATE // 10, len(samples) // 3
     cut = min(range(third, 2 * third, step), key=lambda at: float(np.abs(samples[at - step : at + step]).sum()))
-    return [(Piece(start, samples[:cut]),), (Piece(start + cut / RATE, samples[cut:]),)]
+    return [Piece(start, samples[:cut]), Piece(start + cut / RATE, samples[cut:])]
 
 
 def real_span(window: Window, start: float, end: float) -> Span:
