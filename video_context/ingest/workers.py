@@ -26,7 +26,7 @@ _ENVIRONMENT = {
     # Otherwise glibc maps and clears every large buffer anew, which is a third of Whisper's encoding time.
     "MALLOC_ARENA_MAX": "1",
     "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "300000000",
+    "MALLOC_TRIM_THRESHOLD_": "2000000000",
 }
 _tended: WeakKeyDictionary[Database, float] = WeakKeyDictionary()
 
