@@ -1,3 +1,23 @@
-from video_context.cli.main import main
+"""Where the two programs start."""
 
-main(prog_name="video-context")
+import gc
+import sys
+
+
+def main(words: list[str] | None = None) -> None:
+    gc.disable()  # Imports make no garbage, and looking for it would be a third of the start-up time.
+    from video_context.cli.main import main as commands
+
+    if (words or sys.argv[1:]) == ["serve"]:
+        import video_context.mcp.server  # noqa: F401
+    gc.freeze()
+    gc.enable()
+    commands(words, prog_name="video-context")
+
+
+def serve_by_default() -> None:
+    main(None if sys.argv[1:] else ["serve"])
+
+
+if __name__ == "__main__":
+    main()

@@ -53,10 +53,6 @@ def main() -> None:
     """
 
 
-def serve_by_default() -> None:
-    main(sys.argv[1:] or ["serve"])
-
-
 def _has_failed(state: results.Status) -> bool:
     return bool(state.error or (state.batch and state.batch.failed))
 

@@ -50,7 +50,7 @@ def _choose(settings: Settings, language: str | None, fetching: Fetching) -> tup
     if backend == "easyocr":
         return EasyOcr(language, home), None
     default, wanted = models.pins()[choices.DEFAULT_OCR_MODEL], choices.ocr_model(language)
-    folder = models.ensure(default, home, fetching, convert.free_recognition_height)
+    folder = models.ensure(default, home, fetching, convert.quicken_ocr)
     if wanted == default:
         return RapidOcr(folder), None
     problem = "RapidOCR has no model for it."

@@ -27,9 +27,10 @@ class Pin:
     licence: str
     files: dict[str, dict[str, Any]]
     package: str | None = None  # set where the files ship inside an installed package
+    edition: str = ""  # of the conversion, so that a copy converted another way is not taken for this one
 
     def folder(self, home: Path) -> Path:
-        return home / f"{self.name}@{self.revision[:12]}"
+        return home / f"{self.name}@{self.revision[:12]}{self.edition}"
 
 
 @cache
