@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from functools import partial
 from statistics import fmean
 
 from rapidfuzz import fuzz
@@ -11,6 +12,7 @@ from tests import making, scenes
 
 SHORTEST_LINE = 20
 SEEDS = (11, 12, 13)  # The tests use others.
+FOOTAGE = {"tears_of_steel_hard_cuts.webm": 2, "talking_head.mp4": 6, "gopro_start_timecode.mp4": 11}  # repeats
 
 
 def run(setting):
@@ -77,10 +79,13 @@ def _lecture(setting, folder, tool):
 
 
 def _scenes(setting):
-    for make in scenes.ALL:
+    kinds = {make.__name__: make for make in scenes.ALL}
+    for clip in FOOTAGE if setting.data else ():
+        kinds[f"subtitles_on_{clip}"] = partial(scenes.over_footage, clip=setting.data / "video" / clip)
+    for name, make in kinds.items():
         found, read, stored, shown = [], [], 0, 0
         for seed in SEEDS:
-            scene, path = make(seed), setting.work / f"{make.__name__}-{seed}.mp4"
+            scene, path = make(seed), setting.work / f"{name}-{seed}.mp4"
             if not path.exists():
                 making.film(path, scene.picture_at, scene.seconds)
             with serving(OURS, setting) as server:
@@ -89,15 +94,11 @@ def _scenes(setting):
                 read += [_holds(_text_at(server, video, (start + end) / 2), line) for line, start, end in scene.shown]
                 stored += server.call("get_ingest_status", video_id=video)["capabilities"]["ocr"]["block_count"]
                 shown += len(scene.shown)
-        yield make.__name__.replace("_", " "), fmean(found), fmean(read), f"{stored / shown:.2f}"
+        yield name.replace("_", " "), fmean(found), fmean(read), f"{stored / shown:.2f}"
 
 
 def _camera(setting):
-    for name, repeats in (
-        ("tears_of_steel_hard_cuts.webm", 2),
-        ("talking_head.mp4", 6),
-        ("gopro_start_timecode.mp4", 11),
-    ):
+    for name, repeats in FOOTAGE.items():
         path = setting.work / f"camera-{name}.mp4"
         if not path.exists():
             making.ffmpeg(f"-stream_loop {repeats - 1} -i", setting.data / "video" / name, "-preset veryfast", path)

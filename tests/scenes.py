@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tests.making import page, scenery, written
+from tests.making import ffmpeg, page, scenery, written
 
 _WORDS = """budget river window engine carbon signal harvest planet ticket mirror copper garden socket winter ladder
 museum pocket rocket silver thunder valley walnut yellow anchor bridge candle dragon forest hammer island jacket
@@ -91,6 +91,21 @@ def subtitles(seed):
         return written(scenery(time, seed=seed), (180, 460), lines[int(time / 1.6)], 28, (255, 255, 255), outline=2)
 
     return Scene(picture_at, 8, [(line, 1.6 * row, 1.6 * row + 1.6) for row, line in enumerate(lines)])
+
+
+def over_footage(seed, clip):
+    """Subtitles of one to five words, each for 1.1 s, anywhere on ten seconds of real camera footage."""
+    generator, raw = random.Random(seed), "-t 10 -vf fps=10,scale=960:540 -f rawvideo -pix_fmt rgb24 -"
+    pictures = np.frombuffer(ffmpeg("-i", clip, raw, capture_output=True).stdout, np.uint8).reshape(-1, 540, 960, 3)
+    lines = [sentences(100 * seed + row, 1, 1 + row % 5)[0] for row in range(15)]
+    styles = [((generator.randint(20, 400), generator.randint(40, 480)), generator.randint(18, 32)) for _ in lines]
+
+    def picture_at(time):
+        row, into = divmod(round(time * 10), 20)
+        picture, (position, height) = pictures[round(time * 10) % len(pictures)], styles[row]
+        return written(picture, position, lines[row], height, (255, 255, 255), 1 + row % 2) if into < 11 else picture
+
+    return Scene(picture_at, 30, [(line, 2 * row, 2 * row + 1.1) for row, line in enumerate(lines)])
 
 
 def tiny(seed):

@@ -27,6 +27,14 @@ def test_every_line_is_found_once_with_its_span(lasting, tmp_path, make):
     lasting.delete_video(status.video_id)
 
 
+def test_brief_subtitles_are_read_against_foliage_from_a_walking_camera(lasting, shared, tmp_path):
+    scene = scenes.over_footage(1, shared / "video" / "gopro_start_timecode.mp4")
+    status = ingest(lasting, making.film(tmp_path / "a.mp4", scene.picture_at, scene.seconds))
+    found = [lasting.search_videos(line, status.video_id, mode="exact").total for line, *_ in scene.shown]
+    assert sum(map(bool, found)) >= 14 and status.capabilities.ocr.block_count <= 16
+    assert status.capabilities.frames.count < 40
+
+
 def test_a_slide_that_stays_is_one_hit_and_one_that_returns_says_when(lasting, tmp_path):
     first, second = ["Quarterly turbine figures", "Turbine output rose sharply"], ["Something else entirely"]
     video = ingest(

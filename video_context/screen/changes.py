@@ -16,6 +16,7 @@ _THUMBNAIL = (32, 18)
 _CUT = 9  # mean gray levels between thumbnails
 _DRIFTS = ((28, 1.5), (8, 10))  # distance from the last keyframe, and the seconds after which it earns another
 _NEW_GRAPHIC = 0.015  # share of the picture
+_MOSTLY = 0.5  # Where more than this moves, what comes to rest is sky or a wall.
 
 
 @dataclass
@@ -34,8 +35,8 @@ class View:
         self.small = cv2.copyMakeBorder(small, 0, -height % CELL, 0, -width % CELL, cv2.BORDER_REPLICATE)
 
     def cells(self, rect: Rect) -> tuple[slice, slice]:
-        x0, y0, x1, y1 = (max(0, edge) // (CELL * self.shrink) for edge in rect)
-        return slice(y0, y1 + 1), slice(x0, x1 + 1)
+        (x0, y0, x1, y1), side = rect, CELL * self.shrink
+        return slice(max(0, y0) // side, max(0, y1) // side + 1), slice(max(0, x0) // side, max(0, x1) // side + 1)
 
     def steady(self) -> Image:
         """Pixels that are the same as in the sample before or after."""
@@ -91,8 +92,9 @@ class Changes:
         step, drift = (float(np.abs(thumbnail - other).mean()) for other in (self._previous, self._kept))
         since = time - self._kept_at
         cut = step > _CUT + 1.5 * self._pace
-        self._previous, self._pace = thumbnail, self._pace if cut else (self._pace + step) / 2
-        graphic = self._unseen.mean() > _NEW_GRAPHIC and since >= 1
+        # A cut raises the pace only a little, but a run of them is a moving camera.
+        self._previous, self._pace = thumbnail, (self._pace + min(step, self._pace + _CUT / 2)) / 2
+        graphic = self._unseen.mean() > _NEW_GRAPHIC and since >= 1 and self.restless.mean() < _MOSTLY
         if cut or graphic or since == np.inf or any(drift > distance and since >= wait for distance, wait in _DRIFTS):
             self._kept, self._kept_at = thumbnail, time
             self._unseen[:] = False

@@ -10,6 +10,8 @@ from video_context.media.picture import Image
 Rect = tuple[int, int, int, int]  # x0, y0, x1, y1 in pixels
 
 _EDGE = 22  # gray levels; dim comments in a dark editor are just above it
+_BOLD_EDGE = 55  # An overlay stands out this much from a picture, and most of the picture does not.
+_POLE = 13  # pixels of the shrunken picture; anything thinner is no word, and would tie a word to its background
 _LETTER_GAP = 9  # pixels of the shrunken picture
 _SMALLEST_TEXT = 5  # pixels of the full picture, for lower-case letters
 _DETECTOR_TEXT_HEIGHT = 15  # pixels; the least at which the detector is reliable
@@ -37,15 +39,20 @@ class Region(NamedTuple):
     coarse: bool
 
     @property
+    def edges(self) -> float:
+        """Those crossed along its most text-like blob; about three for each letter."""
+        return max(blob.strokes * blob.width / blob.height for blob in self.blobs)
+
+    @property
     def cost(self) -> float:
         """The pixels that the detector has to process."""
         return ((self.rect[2] - self.rect[0]) * self.scale + 16) * ((self.rect[3] - self.rect[1]) * self.scale + 16)
 
 
-def edges(small: Image, frame_height: int) -> Image:
+def edges(small: Image, frame_height: int, bold: bool) -> Image:
     """Upright edges only, so that underlines vanish and close lines stay apart; less the long rules."""
     steps = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((1, 2), np.uint8))
-    found = cv2.threshold(steps, _EDGE, 255, cv2.THRESH_BINARY)[1]
+    found = cv2.threshold(steps, _BOLD_EDGE if bold else _EDGE, 255, cv2.THRESH_BINARY)[1]
     rule = np.ones((frame_height // 4 | 1, 1), np.uint8)
     if len(small) < len(rule):
         return found
@@ -54,9 +61,11 @@ def edges(small: Image, frame_height: int) -> Image:
     )
 
 
-def blobs(ink: Image, top: int, shrink: int) -> list[Blob]:
+def blobs(ink: Image, top: int, shrink: int, cluttered: bool = False) -> list[Blob]:
     """Edges joined into words and lines. `ink` starts at row `top` of a picture shrunken by `shrink`."""
     joined = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, _LETTER_GAP), np.uint8))
+    if cluttered:
+        joined = cv2.morphologyEx(joined, cv2.MORPH_OPEN, np.ones((1, _POLE), np.uint8))
     outlines, nesting = cv2.findContours(joined, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     found = []
     for index in np.flatnonzero(nesting[0, :, 3] < 0).tolist()[::-1] if outlines else []:

@@ -16,6 +16,8 @@ from video_context.screen.ocr import Engine, Quad
 
 _REMEMBERED = 120  # lines that left the screen and may come back, as under a blinking cursor
 _FRUITLESS_PIXELS = 60_000  # of detection for each picture, after which doubtful regions are passed over
+_WORD_EDGES = 24  # A region with fewer holds a short word at most, and is passed over sooner.
+_OVERLAY_ODDS = 2  # how much more its strokes count, where a blob is bold and holds still
 _TEXT_STROKES = 1.6
 
 
@@ -73,9 +75,8 @@ class Tracker:
             self._admit(view, quads, restless)
         wasted = 0.0
         for region in doubtful:
-            if wasted < _FRUITLESS_PIXELS and not self._admit(
-                view, lines.detect(self._engine, view.gray, region), restless
-            ):
+            allowed = _FRUITLESS_PIXELS * min(1, region.edges / _WORD_EDGES) ** 2
+            if wasted < allowed and not self._admit(view, lines.detect(self._engine, view.gray, region), restless):
                 wasted += region.cost
         if thorough:
             self._before = view.small
@@ -124,21 +125,26 @@ class Tracker:
         height, width = view.gray.shape
         rows = np.flatnonzero(active.any(axis=1))
         top, bottom = max(0, int(rows[0]) - 3) * CELL, (int(rows[-1]) + 4) * CELL
-        edges = ink.edges(view.small[top:bottom], len(view.small))
-        for track in self.tracks:
-            x0, y0, x1, y1 = (edge // view.shrink for edge in _core(track.rect))
-            edges[max(0, y0 - top) : max(0, y1 + 1 - top), x0 : x1 + 1] = 0
-        fresh = [blob for blob in ink.blobs(edges, top, view.shrink) if active[view.cells(blob.rect)].any()]
+
+        def unread_edges(bold: bool) -> Image:
+            edges = ink.edges(view.small[top:bottom], len(view.small), bold)
+            for track in self.tracks:
+                x0, y0, x1, y1 = (edge // view.shrink for edge in _core(track.rect))
+                edges[max(0, y0 - top) : max(0, y1 + 1 - top), x0 : x1 + 1] = 0
+            return edges
+
+        faint = ink.blobs(unread_edges(bold=False), top, view.shrink)
+        fresh = [blob for blob in faint if active[view.cells(blob.rect)].any()]
         calm = [blob for blob in fresh if not restless[view.cells(blob.rect)].any()]
         sure = ink.regions(self._with_their_lines(calm), width, height)
-        doubtful = [blob for region in sure if region.coarse for blob in region.blobs]
-        if thorough and (active & restless).any():
-            # Edges that hold still while the picture behind them moves are how subtitles stand out.
-            held = ink.blobs(edges & view.steady()[top:bottom], top, view.shrink)
-            doubtful += [blob for blob in fresh + held if (active & restless)[view.cells(blob.rect)].any()]
-        textual = [blob for blob in doubtful if blob.width >= 2 * blob.height >= 14 and blob.strokes >= _TEXT_STROKES]
-        found = ink.regions(self._with_their_lines(textual), width, height)
-        return sure, sorted(found, key=lambda region: -max(b.strokes * b.width / b.height for b in region.blobs))
+        doubtful = [blob for region in sure if region.coarse for blob in region.blobs if _is_textual(blob)]
+        if thorough and (astir := active & restless).any():
+            # Bold edges that hold still while the picture behind them moves are how subtitles stand out.
+            held = ink.blobs(unread_edges(bold=True) & view.steady()[top:bottom], top, view.shrink, cluttered=True)
+            held = [blob._replace(strokes=blob.strokes * _OVERLAY_ODDS) for blob in held]
+            doubtful += [blob for blob in fresh + held if _is_textual(blob) and astir[view.cells(blob.rect)].any()]
+        found = ink.regions(self._with_their_lines(doubtful), width, height)
+        return sure, sorted(found, key=lambda region: -region.edges)
 
     def _with_their_lines(self, found: list[Blob]) -> list[Blob]:
         """A word typed at the end of a line makes it a new line, to be read whole."""
@@ -173,6 +179,10 @@ class Tracker:
                 if found := _refind(track, gray, dx, dy, shaky=False):
                     return found
         return None
+
+
+def _is_textual(blob: Blob) -> bool:
+    return blob.width >= 2 * blob.height >= 14 and blob.strokes >= _TEXT_STROKES
 
 
 def _refind(track: Track, gray: Image, dx: int, dy: int, shaky: bool) -> Track | None:
