@@ -89,10 +89,10 @@ def _long_inputs(setting):
                 path := setting.work / f"lecture-{repeats}.mp4",
             )
             yield f"{5 * repeats} minutes of 1080p lecture, with Whisper", path
-    making.ffmpeg("-i", making.DEMO, "-vn -ar 16000 -af apad=whole_dur=600", sparse := setting.work / "sparse.flac")
+    making.ffmpeg("-i", making.DEMO, "-vn -ar 16000 -af apad=whole_dur=30", once := setting.work / "half-minute.flac")
     for minutes in (20, 240):
-        making.ffmpeg(f"-stream_loop {minutes // 10 - 1} -i", sparse, path := setting.work / f"sparse-{minutes}.flac")
-        yield f"{minutes} minutes of sound, 5% of it speech", path
+        making.ffmpeg(f"-stream_loop {2 * minutes - 1} -i", once, path := setting.work / f"speech-{minutes}.flac")
+        yield f"{minutes} minutes of speech", path
 
 
 def _ingest(setting, name, path):

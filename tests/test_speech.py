@@ -38,8 +38,9 @@ def test_silence_and_noise_yield_no_words(lasting, tmp_path, sound):
     assert (status.stage, status.error, status.capabilities.transcript.segment_count) == ("done", None, 0)
 
 
-def test_music_yields_no_words(lasting, shared):
-    assert said(lasting, ingest(lasting, shared / "video" / "music_steady_beat.ogg").video_id) == ""
+@pytest.mark.parametrize("name", ["music_steady_beat.ogg", "audio_with_cover_art.mp3"])
+def test_music_and_other_sounds_yield_no_words(lasting, shared, name):
+    assert said(lasting, ingest(lasting, shared / "video" / name).video_id) == ""
 
 
 def test_a_gap_in_the_captions_is_named_and_filled(lasting, tmp_path):

@@ -17,7 +17,6 @@ from video_context.speech.windows import Block, Piece, Window
 
 BLOCK_SECONDS = 300  # bounds memory, and how much work an interruption loses
 SKIPPED_SECONDS = 1.8  # speech this long without a word was skipped
-_WORDLESS_SECONDS = 1.0  # and so was a whole piece this long
 _SHORTEST_CUT_SECONDS = 8  # below this, cutting through speech loses more than it finds
 _GUESSING = 0.4  # mean word probability; a gap that is reported is better than words that are invented
 _BATCH = 5  # windows; more would take memory and save little
@@ -125,15 +124,16 @@ def _halved(pieces: list[Piece]) -> list[Window]:
 # From cheap to dear: the seconds that a piece must lack, how such pieces share windows, and whether to punish repeats.
 _HEARINGS: list[tuple[float, Callable[[list[Piece]], list[Window]], bool]] = [
     (0, windows.pack, False),
-    (_WORDLESS_SECONDS, windows.pack, False),
-    (_WORDLESS_SECONDS * 1.25, windows.runs, False),
+    (1, windows.pack, False),
+    (1.25, windows.runs, False),
     (SKIPPED_SECONDS, _alone, True),
     (SKIPPED_SECONDS, _halved, True),
 ]
 
 
 def _lost(heard: Heard) -> float:
-    return sum(end - start for start, end in _skipped(heard)) if heard.words else windows.length(heard.window)
+    """Seconds of one piece. Whisper drops short phrases whole, so a gap also counts where it is most of a piece."""
+    return sum(end - start for start, end in _skipped(heard, min(SKIPPED_SECONDS, 0.6 * heard.window[0].seconds)))
 
 
 def _better(old: Heard, fresh: list[Heard]) -> list[Heard]:
@@ -143,9 +143,9 @@ def _better(old: Heard, fresh: list[Heard]) -> list[Heard]:
     return new if chances and fmean(chances) > _GUESSING and sum(map(_lost, new)) < _lost(old) else [old]
 
 
-def _skipped(heard: Heard) -> list[Span]:
+def _skipped(heard: Heard, longer_than: float = SKIPPED_SECONDS) -> list[Span]:
     said = [] if heard.loops else [(word.start, word.end) for word in heard.words]
-    return [gap for piece in heard.window for gap in segments.gaps(said, piece.span, SKIPPED_SECONDS)]
+    return [gap for piece in heard.window for gap in segments.gaps(said, piece.span, longer_than)]
 
 
 def _languages(results: list[Heard]) -> Counter[str]:

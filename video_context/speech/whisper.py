@@ -6,6 +6,7 @@ from copy import copy
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from video_context.toolchain import choices, convert, models
 
 _MOST_WORKERS = 8  # each holds its own activations, so further cores become threads
 _LOOP_COMPRESSION = 2.4  # text that compresses better than this is a loop
+_NOISE = 0.15  # mean probability of the words that Whisper makes of a bark or a bang
 _MOST_TOKENS = 440
 _BEAM = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
 
@@ -170,6 +172,8 @@ def _heard(window: Window, language: str, aligned: list[dict[str, Any]]) -> Hear
             probabilities.append(float(entry["probability"]))
         elif words and said.strip():
             words[-1] = words[-1]._replace(text=words[-1].text + said)
+    if not words or fmean(probabilities) < _NOISE:
+        return Heard(window, language, [], [], loops=False)
     whole = "".join(word.text for word in words).encode()
     return Heard(window, language, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole)))
 

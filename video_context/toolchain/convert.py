@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-_WIDE_WEIGHTS = 192 * 384  # Narrower layers gain little.
+_WIDE_WEIGHTS = 96 * 192  # Narrower layers gain little.
 _ORT = "com.microsoft"
 
 
