@@ -1,5 +1,6 @@
 """Plain records that extractors return and the store keeps."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -101,6 +102,10 @@ class About(Stored):
     chapters: list[Chapter] = []
     video_stream: int | None = None
     format: Format | None = None  # of a download, which is not at hand later
+
+    def chapter_at(self, seconds: float) -> str | None:
+        index = bisect_right(self.chapters, seconds, key=lambda chapter: chapter.start)
+        return self.chapters[index - 1].title if index else None
 
 
 class Transcript(Stored):

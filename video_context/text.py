@@ -1,5 +1,8 @@
 """Small facts about text and languages that several features share."""
 
+import os
+from pathlib import Path
+
 import regex
 
 # Scripts that put no spaces between words.
@@ -29,6 +32,11 @@ _ENGLISH_MARKERS = regex.compile(r"\b(?:the|and|you|that|this|with|have|are|it|w
 def clean(text: str) -> str:
     """One line, with nothing in it that could steer a terminal or fail to encode."""
     return " ".join(_CONTROL.sub(" ", _INVISIBLE.sub("", text)).split())
+
+
+def readable(name: Path | str) -> str:
+    """A file's name, whatever bytes it is made of."""
+    return clean(os.fsencode(name).decode(errors="replace"))
 
 
 def join(parts: list[str]) -> str:

@@ -15,7 +15,6 @@ from video_context.library import Library
 from video_context.library.editing import Recipe
 
 commands = click.Group()
-_HANDOFFS = (".otio", ".fcpxml", ".xml", ".edl", ".srt")
 
 
 def _whole_job(command: options.Command) -> options.Command:
@@ -57,13 +56,15 @@ def _cut(
 ) -> None:
     if not output and not dry_run:
         raise click.UsageError("Give -o OUT, or --dry-run.")
+    from video_context.edit import handoff
+
     library = Library()
     planned = progress.patiently(lambda: plan(library, output.stem if output else "Untitled", dry_run))
     if dry_run or not output:
         display.show(planned, as_json)
         return
     click.echo(display.summary(planned), err=True)
-    if output.suffix.lower() in _HANDOFFS:
+    if output.suffix.lower() in handoff.SUFFIXES:
         if captions or burn_captions:
             progress.patiently(lambda: library.export_edit(planned.edit_id, str(output.with_suffix(".srt"))))
         display.show(progress.patiently(lambda: library.export_edit(planned.edit_id, str(output))), as_json)

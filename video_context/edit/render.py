@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from video_context import results
+from video_context import results, text
 from video_context.arguments import CaptionMode, Preset
 from video_context.edit import joins, log, resolving
 from video_context.edit.assembly import Assembly, Inputs
@@ -32,7 +32,6 @@ from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.toolchain import choices
 
-PREFIX = "render-"
 _SIZES = {"vertical": (1080, 1920), "square": (1080, 1080)}
 _CANCELLED = VideoContextError("RENDER_FAILED", "The render was cancelled, and nothing was written.")
 
@@ -87,7 +86,7 @@ def submit(
             "INVALID_ARGUMENT", "The edit is empty, or has no sound to render or picture to draw captions on."
         )
     order = Order(edit_id=edit.id, revision=edit.revision, output=output.as_uri(), preset=preset, captions=captions)
-    render_id = PREFIX + log.fingerprint(edit.digest, order.output, preset, captions, cues)
+    render_id = jobs.RENDER_PREFIX + log.fingerprint(edit.digest, order.output, preset, captions, cues)
     for source in used:
         resolving.local_file(db, source)
     request = Request(render=order.model_dump(), settings=dict(settings)).encoded()
@@ -95,13 +94,13 @@ def submit(
         if jobs.is_under_way(db, render_id):
             return render_id
         receipt = _receipt(order, render_id)
-        finished = (
-            receipt and local.stamp(output) and (local.stamp(output) or "").split(":")[:2] == receipt["output"]["stamp"]
-        )
+        finished = receipt and local.size_and_time(local.stamp(output)) == receipt["output"]["stamp"]
         if not finished:
             others = [order.beside(".receipt.json"), order.beside(".joins.jpg"), *filter(None, [order.subtitles])]
             files.check_free([output, *others * (not receipt)], overwrite=None)
-            if any(job.startswith(PREFIX) and _order(db, job).output == order.output for job in jobs.active(db)):
+            if any(
+                job.startswith(jobs.RENDER_PREFIX) and _order(db, job).output == order.output for job in jobs.active(db)
+            ):
                 raise VideoContextError("INVALID_ARGUMENT", "Another render is writing that file. Choose another name.")
         job = jobs.enqueue(db, render_id, request, False, None)
         if finished:
@@ -112,7 +111,7 @@ def submit(
 
 
 def _order(db: Database, render_id: str) -> Order:
-    if not render_id.startswith(PREFIX) or not (job := jobs.of(db, render_id)):
+    if not render_id.startswith(jobs.RENDER_PREFIX) or not (job := jobs.of(db, render_id)):
         raise VideoContextError("INVALID_ARGUMENT", "There is no such render. render_edit returns its id.")
     return Order.model_validate(Request.decoded(job.request).render)
 
@@ -134,7 +133,7 @@ def status(db: Database, render_id: str, with_image: bool) -> results.Render:
         stage="cancelled" if job.error_detail == _CANCELLED.detail else job.stage,
         progress_pct=int(100 * job.progress),
         running=job.active,
-        output=local.readable(order.path),
+        output=text.readable(order.path),
         error=error or None,
     )
     if job.error_code == "INGEST_INTERRUPTED":
@@ -144,11 +143,11 @@ def status(db: Database, render_id: str, with_image: bool) -> results.Render:
         state.check.problems = results.fitting(state.check.problems, 10_000)
         state.duration_seconds, state.receipt = (
             receipt["duration_seconds"],
-            local.readable(order.beside(".receipt.json")),
+            text.readable(order.beside(".receipt.json")),
         )
-        state.captions = local.readable(order.subtitles) if order.subtitles else None
+        state.captions = text.readable(order.subtitles) if order.subtitles else None
         if sheet.exists():
-            state.contact_sheet, state.image = local.readable(sheet), sheet.read_bytes() if with_image else None
+            state.contact_sheet, state.image = text.readable(sheet), sheet.read_bytes() if with_image else None
     return state
 
 
@@ -308,7 +307,7 @@ class _Render:
             **order.model_dump(include={"edit_id", "revision", "preset", "captions"}),
             "output": {
                 "sha256": self._sha256(order.staging),
-                "stamp": (local.stamp(order.staging) or "").split(":")[:2],
+                "stamp": local.size_and_time(local.stamp(order.staging)),
             },
             "log_sha256": self._edit.digest,
             "sources": [

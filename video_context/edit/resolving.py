@@ -128,9 +128,9 @@ def local_file(db: Database, source: Source) -> Path | None:
         return naming.source_path(video)
     if not local.exists(path):
         raise VideoContextError(
-            "FILE_NOT_FOUND", f"{local.readable(path)} is gone. If it was moved, ingest its new path."
+            "FILE_NOT_FOUND", f"{text.readable(path)} is gone. If it was moved, ingest its new path."
         )
     if local.identify(path).name == f"sha256:{source.sha256}":
         return path
-    detail = f"{local.readable(path)} has changed since it was indexed. Restore it and ingest it, or make a new edit."
+    detail = f"{text.readable(path)} has changed since it was indexed. Restore it and ingest it, or make a new edit."
     raise VideoContextError("INVALID_ARGUMENT", detail)

@@ -55,11 +55,6 @@ class Document:
         ]
         return [(name, value) for name, value in facts if isinstance(value, str)]
 
-    def chapter_at(self, seconds: float) -> str | None:
-        chapters = self.video.about.chapters
-        index = bisect_right(chapters, seconds, key=lambda chapter: chapter.start)
-        return chapters[index - 1].title if index else None
-
     def flow(
         self, enough: int = PARAGRAPH_WORDS, most: int = LONGEST_PARAGRAPH_WORDS
     ) -> Iterator[Chapter | Slide | Passage]:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from video_context import text
 from video_context.errors import VideoContextError, unless_disk_full
-from video_context.sources import local
 
 
 def check_free(paths: list[Path], overwrite: bool | None) -> None:
@@ -15,7 +14,7 @@ def check_free(paths: list[Path], overwrite: bool | None) -> None:
     for path in paths:
         if os.path.lexists(path) and not overwrite:
             advice = "Choose another name" + ", or ask to overwrite it (--overwrite)" * (overwrite is not None)
-            raise VideoContextError("INVALID_ARGUMENT", f"{local.readable(path)} exists. {advice}.")
+            raise VideoContextError("INVALID_ARGUMENT", f"{text.readable(path)} exists. {advice}.")
 
 
 def safe_name(title: str) -> str:
@@ -37,5 +36,5 @@ def save(path: Path, data: bytes, durable: bool = False) -> None:
                     os.fsync(file)
             Path(staging, "part").replace(path)
     except OSError as error:
-        refusal = VideoContextError("INVALID_ARGUMENT", f"{local.readable(path)} cannot be written: {error.strerror}.")
+        refusal = VideoContextError("INVALID_ARGUMENT", f"{text.readable(path)} cannot be written: {error.strerror}.")
         raise unless_disk_full(error, refusal) from error

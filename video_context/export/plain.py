@@ -46,7 +46,7 @@ def as_json(document: Document) -> str:
 
 def as_csv(document: Document) -> str:
     rows = (
-        (s.start, s.end, clock.stamp(s.start), s.speaker, document.chapter_at(s.start), s.text)
+        (s.start, s.end, clock.stamp(s.start), s.speaker, document.video.about.chapter_at(s.start), s.text)
         for s in document.segments
     )
     return table(["start_seconds", "end_seconds", "time", "speaker", "chapter", "text"], rows)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
-from video_context import clock, limits, results
+from video_context import clock, limits, results, text
 from video_context.arguments import Format
 from video_context.errors import VideoContextError
 from video_context.export import plain, prose, slides, subtitles, word
@@ -118,7 +118,7 @@ def cached_file(db: Database, video: Video, span: Span, form: Format, with_slide
         segment_count=len(document.segments),
         truncated=resume is not None,
         resume_at_seconds=resume,
-        file_path=local.readable(path),
+        file_path=text.readable(path),
     )
 
 
@@ -146,7 +146,7 @@ def to_folder(
     left_out = [video for video in chosen if not video.transcript]
     rows += [[None, v.id, v.about.title, v.about.duration, "no transcript", v.source.locator] for v in left_out]
     save(index, plain.table(["file", "video_id", "title", "duration_seconds", "text", "source"], rows).encode())
-    return results.Export(files=[local.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
+    return results.Export(files=[text.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
 
 
 def file_name(video: Video, form: Format) -> str:
@@ -159,7 +159,7 @@ def _slide_folder(path: Path) -> Path:
 
 def _write(document: Document, form: Format, path: Path) -> None:
     if document.slides and form == "md":
-        document.slide_folder = local.readable(_slide_folder(path).name)
+        document.slide_folder = text.readable(_slide_folder(path).name)
         for number, slide in enumerate(document.slides, 1):
             save(_slide_folder(path) / prose.slide_name(number), slide.jpeg)
     save(path, render(document, form))

@@ -217,7 +217,7 @@ class _Ingest:
         if self._path and local.stamp(self._path) != self._origin.stamp:
             here = self._video.model_copy(update={"source": self._origin})
             if naming.source_state(self._db, here) != "intact":
-                detail = f"{local.readable(self._path.name)} was changed or moved while it waited or was read."
+                detail = f"{text.readable(self._path.name)} was changed or moved while it waited or was read."
                 raise VideoContextError("INGEST_INTERRUPTED", f"{detail} Ingest it again once it is complete.")
 
     def _speech(self, until: float) -> None:

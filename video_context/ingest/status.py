@@ -3,11 +3,11 @@
 import time
 from datetime import UTC, datetime
 
-from video_context import results
+from video_context import results, text
 from video_context.errors import Code
 from video_context.ingest import request as requests
 from video_context.ingest import workers
-from video_context.sources import local, naming
+from video_context.sources import naming
 from video_context.store import jobs, quota, videos
 from video_context.store.database import Database
 from video_context.store.video import Video
@@ -53,7 +53,7 @@ def _failure(code: Code | None, detail: str | None) -> results.Failure | None:
 
 def source(video: Video) -> results.Source:
     path = naming.source_path(video)
-    locator = local.readable(path) if path else video.source.locator
+    locator = text.readable(path) if path else video.source.locator
     return results.Source(kind=video.source.kind, provider=video.source.provider, locator=locator)
 
 

@@ -34,7 +34,7 @@ def submit(db: Database, name: str, request: Request, collection: str | None, ba
             return _submit_url(db, urls.watch_url(bare), request, collection, batched)
         raise _missing(path)
     if path.is_dir():
-        return submit_batch(db, [str(path)], request, collection or local.readable(path.resolve().name))
+        return submit_batch(db, [str(path)], request, collection or text.readable(path.resolve().name))
     video = _register_file(db, path)
     return queue(db, video, request, collection, batched)
 
@@ -82,7 +82,7 @@ def _enqueue(db: Database, subject: str, request: Request, sources: list[str], b
 
 
 def _missing(path: Path) -> VideoContextError:
-    return VideoContextError("FILE_NOT_FOUND", f"There is no file at {local.readable(path)[:300]}. Give its full path.")
+    return VideoContextError("FILE_NOT_FOUND", f"There is no file at {text.readable(path)[:300]}. Give its full path.")
 
 
 def _submit_known(db: Database, video: Video, request: Request, collection: str | None, batched: bool) -> Submitted:
@@ -93,7 +93,7 @@ def _submit_known(db: Database, video: Video, request: Request, collection: str 
         return queue(db, _register_file(db, path), request, collection, batched)
     if set(requests.lacking(db, video, request)) - {"vectors"}:
         raise VideoContextError(
-            "FILE_NOT_FOUND", f"{local.readable(path)} is gone or has changed. Give the file's path."
+            "FILE_NOT_FOUND", f"{text.readable(path)} is gone or has changed. Give the file's path."
         )
     return queue(db, video, request, collection, batched)
 

@@ -46,7 +46,7 @@ def _serve(db: Database, slot: int) -> None:
 
 
 def _run(db: Database, job: jobs.Job) -> None:
-    if job.subject.startswith("render-"):
+    if job.subject.startswith(jobs.RENDER_PREFIX):
         from video_context.edit.render import run
     else:
         from video_context.ingest.pipeline import run

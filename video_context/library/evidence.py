@@ -168,7 +168,7 @@ class Evidence(Base):
             files.save(path, exchange.as_json_lines(self._book, subjects))
         else:
             written = exchange.as_vault(self._synced(), self._book, subjects, path, overwrite)
-        return results.Export(files=list(map(local.readable, written)), skipped=[])
+        return results.Export(files=list(map(text.readable, written)), skipped=[])
 
     def import_notes(self, path: str | Path) -> results.Count:
         """Add what a `.jsonl` export holds and this notebook lacks."""

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from video_context import arguments as a
-from video_context import clock, results
+from video_context import clock, results, text
 from video_context.library.base import Base
 from video_context.sources import local, naming
 from video_context.store import videos
@@ -41,7 +41,7 @@ class Exporting(Base):
             path /= transcripts.file_name(video, format or "txt")
         form, span = transcripts.format_for(path, format), clock.parse_range(start, end)
         transcripts.to_file(self._db, video, span, form, slides, path, overwrite)
-        return results.Export(files=[local.readable(path)], skipped=[])
+        return results.Export(files=[text.readable(path)], skipped=[])
 
     def export_library(
         self,

@@ -38,7 +38,9 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     try:
         descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     except OSError as error:
-        raise VideoContextError("FILE_NOT_FOUND", f"{shown(path)} cannot be read: {error.strerror}.") from error
+        raise VideoContextError(
+            "FILE_NOT_FOUND", f"{text.readable(path.name)} cannot be read: {error.strerror}."
+        ) from error
     with os.fdopen(descriptor, "rb") as file:
         lenient: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
         try:
@@ -53,12 +55,8 @@ def open_media(path: Path) -> Iterator[InputContainer]:
             yield container
 
 
-def shown(path: Path) -> str:
-    return text.clean(os.fsencode(path.name).decode(errors="replace"))
-
-
 def unsupported(path: Path, why: str) -> VideoContextError:
-    return VideoContextError("UNSUPPORTED_MEDIA", f"{shown(path)} is not playable video or audio ({why}).")
+    return VideoContextError("UNSUPPORTED_MEDIA", f"{text.readable(path.name)} is not playable video or audio ({why}).")
 
 
 def packets(container: InputContainer, *streams: Any) -> Iterator[Any]:

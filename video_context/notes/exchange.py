@@ -9,13 +9,12 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from video_context import clock, results
+from video_context import clock, results, text
 from video_context.errors import VideoContextError
 from video_context.export import files
 from video_context.export.prose import plain, safe_url
 from video_context.notes import ledger
 from video_context.records import Stored
-from video_context.sources import local
 from video_context.store import notebook
 from video_context.store.database import Database
 from video_context.store.notebook import Correction, Note, Notebook, Subject
@@ -53,9 +52,7 @@ def read_json_lines(book: Notebook, path: Path) -> int:
     try:
         rows = path.read_bytes().removeprefix(b"\xef\xbb\xbf").splitlines()
     except OSError as error:
-        raise VideoContextError(
-            "FILE_NOT_FOUND", f"{local.readable(path)} cannot be read: {error.strerror}."
-        ) from error
+        raise VideoContextError("FILE_NOT_FOUND", f"{text.readable(path)} cannot be read: {error.strerror}.") from error
     added = 0
     with book.writing():
         for number, row in enumerate(rows, 1):

@@ -166,7 +166,7 @@ def presenter(db: Database, book: Notebook) -> Callable[[Note], results.Note]:
                 results.CitedFrame(
                     timestamp_seconds=each.seconds,
                     sha256=each.sha256,
-                    path=local.readable(notebook.frame_path(book, each.sha256)),
+                    path=text.readable(notebook.frame_path(book, each.sha256)),
                 )
                 for each in note.frames
             ],

@@ -1,6 +1,5 @@
 """A search from end to end: the query and its scope in, hits that can be cited out."""
 
-from bisect import bisect_right
 from collections import Counter
 from typing import Literal
 
@@ -146,7 +145,6 @@ class Searcher:
 
 def _hit(moment: Moment, video: Video, link: str | None) -> results.Hit:
     start, end = (round(float(time), 3) for time in moment.span)
-    chapter = bisect_right(video.about.chapters, start, key=lambda chapter: chapter.start)
     return results.Hit(
         video_id=video.id,
         title=video.about.title,
@@ -156,7 +154,7 @@ def _hit(moment: Moment, video: Video, link: str | None) -> results.Hit:
         snippet=text.shortened(moment.snippet, _SNIPPET_BYTES),
         url=link and urls.at(link, start),
         matched=moment.matched,
-        chapter=video.about.chapters[chapter - 1].title if chapter else None,
+        chapter=video.about.chapter_at(start),
         speaker=moment.speaker,
         again_at_seconds=moment.again[:10],
     )

@@ -57,10 +57,6 @@ def exists(path: Path) -> bool:
     return os.path.exists(path)  # noqa: PTH110  Path.exists raises on a name that is too long.
 
 
-def readable(name: Path | str) -> str:
-    return text.clean(os.fsencode(name).decode(errors="replace"))
-
-
 def stamp(path: Path) -> str | None:
     """Differs whenever the file may have changed. None if it is gone."""
     try:
@@ -70,11 +66,16 @@ def stamp(path: Path) -> str | None:
     return f"{facts.st_size}:{facts.st_mtime_ns}:{facts.st_ino}:{facts.st_ctime_ns}"
 
 
+def size_and_time(stamp: str | None) -> list[str]:
+    """The part of a stamp that survives a move, or a change of permissions."""
+    return (stamp or "").split(":")[:2]
+
+
 def identify(path: Path) -> Identity:
     try:
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode):
-            raise VideoContextError("UNSUPPORTED_MEDIA", f"{readable(path)} is not a regular file.")
+            raise VideoContextError("UNSUPPORTED_MEDIA", f"{text.readable(path)} is not a regular file.")
         if facts.st_size <= WHOLE_HASH_BYTES:
             name = content_name(path, lambda _: None)
             return Identity(f"local-{name[-16:]}", name, certain=True)
@@ -84,7 +85,7 @@ def identify(path: Path) -> Identity:
                 file.seek((facts.st_size - _SAMPLE_BYTES) * index // (_SAMPLES - 1))
                 digest.update(file.read(_SAMPLE_BYTES))
     except OSError as error:
-        raise VideoContextError("FILE_NOT_FOUND", f"{readable(path)} cannot be read: {error.strerror}.") from error
+        raise VideoContextError("FILE_NOT_FOUND", f"{text.readable(path)} cannot be read: {error.strerror}.") from error
     sampled = digest.hexdigest()[:16]
     return Identity(f"local-{sampled}", f"sampled:{sampled}:{facts.st_mtime_ns}:{facts.st_ino}", certain=False)
 

@@ -24,7 +24,7 @@ def find(db: Database, name: str, strict: bool = True) -> Video | None:
         if found := videos.find(db, local.identify(path).name):
             return found
         if known and strict:
-            detail = f"{local.readable(path.name)} has changed since it was ingested. Ingest it again."
+            detail = f"{text.readable(path.name)} has changed since it was ingested. Ingest it again."
             raise VideoContextError("NOT_INGESTED", f"{detail} Its earlier content is {known.id}.")
         return None
     if url := urls.as_url(bare):
@@ -72,7 +72,7 @@ def videos_in(db: Database, names: list[str] | None, collection: str | None) -> 
 
 def shown(name: str) -> str:
     """Safe to store and to print."""
-    return (urls.public(name) if "://" in name and not name.startswith("file:") else local.readable(name))[:300]
+    return (urls.public(name) if "://" in name and not name.startswith("file:") else text.readable(name))[:300]
 
 
 def source_path(video: Video) -> Path | None:
@@ -97,8 +97,8 @@ def link(video: Video) -> str | None:
     """Where the video can be played. Never a file that now holds something else."""
     if video.about.link or not (path := source_path(video)):
         return video.about.link or video.source.locator
-    size_and_time = [(stamp or "").split(":")[:2] for stamp in (local.stamp(path), video.source.stamp)]
-    return video.source.locator if size_and_time[0] == size_and_time[1] else None
+    same = local.size_and_time(local.stamp(path)) == local.size_and_time(video.source.stamp)
+    return video.source.locator if same else None
 
 
 def is_replaceable(db: Database, video: Video) -> bool:

@@ -11,7 +11,7 @@ from video_context import limits, text
 from video_context.media import probe
 from video_context.media.probe import Media
 from video_context.records import About, Chapter
-from video_context.sources import local, sidecars, urls
+from video_context.sources import sidecars, urls
 from video_context.speech import captions
 from video_context.speech.captions import CaptionTrack
 
@@ -52,12 +52,12 @@ class LocalRecording:
             limits.check("Its size", path.stat().st_size, limits.CAPTION_BYTES, "")
             return {name: value for name, value in from_info(json.loads(path.read_bytes()), "") if value}
         except Exception as error:  # Whatever is wrong with it, the video itself is still good.
-            self.notes.append(f"{local.readable(path.name)} could not be read ({text.clean(str(error))[:200]}).")
+            self.notes.append(f"{text.readable(path.name)} could not be read ({text.clean(str(error))[:200]}).")
             return {}
 
     def captions(self) -> list[CaptionTrack]:
         beside = [
-            CaptionTrack(f"the file {local.readable(path.name)}", language, aside, 0, partial(captions.read_file, path))
+            CaptionTrack(f"the file {text.readable(path.name)}", language, aside, 0, partial(captions.read_file, path))
             for path, language, aside in self._beside.captions
         ]
         read = partial(captions.read_track, self._media.path)
@@ -81,7 +81,7 @@ class LocalRecording:
 def described(media: Media) -> About:
     tags = media.tags
     return About(
-        title=_name(tags.get("title")) or local.readable(media.path.stem),
+        title=_name(tags.get("title")) or text.readable(media.path.stem),
         creator=_name(tags.get("artist") or tags.get("author")),
         published_at=_date(tags.get("date") or tags.get("creation_time")),
         duration=media.declared_duration,

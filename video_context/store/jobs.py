@@ -9,6 +9,7 @@ from video_context.errors import Code, VideoContextError
 from video_context.store.database import Database
 
 STOPPED = VideoContextError("INGEST_INTERRUPTED", "The ingest was stopped. Ingest again to resume.")
+RENDER_PREFIX = "render-"  # of a subject
 _ACTIVE = "state IN ('queued', 'running')"
 
 

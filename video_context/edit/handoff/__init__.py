@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from video_context import results
+from video_context import results, text
 from video_context.edit import resolving
 from video_context.edit.handoff import edl, fcp7, fcpxml, otio
 from video_context.edit.handoff.sequence import Marker, Sequence
@@ -12,7 +12,6 @@ from video_context.errors import VideoContextError
 from video_context.export import files, subtitles
 from video_context.notes import ledger
 from video_context.records import Segment
-from video_context.sources import local
 from video_context.store import notebook
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
@@ -23,6 +22,7 @@ WRITERS: dict[str, tuple[Callable[[Sequence], str], set[str]]] = {  # each with 
     ".xml": (fcp7.write, {"fades", "captions"}),
     ".edl": (edl.write, {"volume", "fades", "captions", "mixed rates", "over 999 clips"}),
 }
+SUFFIXES = (*WRITERS, ".srt")
 _LOSSES = {
     "volume": "Volume changes are not carried.",
     "fades": "Fades are not carried.",
@@ -37,14 +37,14 @@ def export(
     db: Database, book: Notebook, edit: Edit, path: Path, cues: Callable[[], list[Segment]], overwrite: bool
 ) -> results.Handoff:
     suffix, timeline = path.suffix.lower(), edit.timeline
-    if suffix not in (*WRITERS, ".srt"):
-        raise VideoContextError("INVALID_ARGUMENT", f"The output must end in one of {', '.join(WRITERS)} or .srt.")
+    if suffix not in SUFFIXES:
+        raise VideoContextError("INVALID_ARGUMENT", f"The output must end in one of {', '.join(SUFFIXES)}.")
     if not timeline.clips:
         raise VideoContextError("INVALID_ARGUMENT", "The edit is empty.")
     files.check_free([path], overwrite)
     if suffix == ".srt":
         files.save(path, subtitles.srt(cues()).encode())
-        return results.Handoff(file_path=local.readable(path), not_carried=[])
+        return results.Handoff(file_path=text.readable(path), not_carried=[])
     paths = {
         name: resolving.local_file(db, timeline.sources[name]) for name in {clip.video_id for clip in timeline.clips}
     }
@@ -78,4 +78,4 @@ def export(
     losses += ["Clips from a URL will be offline until you download the video and relink them."] * (
         None in paths.values()
     )
-    return results.Handoff(file_path=local.readable(path), not_carried=losses)
+    return results.Handoff(file_path=text.readable(path), not_carried=losses)
