@@ -23,10 +23,8 @@ _LOG_BYTES = 1_000_000
 _TEND_SECONDS = 0.5  # Testing the locks at every poll would slow the job that is polled.
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # Its idle threads spin on cores that the models need.
-    # Otherwise glibc maps and clears every large buffer anew, which is a third of Whisper's encoding time.
-    "MALLOC_ARENA_MAX": "1",
-    "MALLOC_MMAP_MAX_": "0",
-    "MALLOC_TRIM_THRESHOLD_": "2000000000",
+    # With small pages, faulting in large buffers is a third of Whisper's encoding time. One heap keeps the peak level.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1",
 }
 _tended: WeakKeyDictionary[Database, float] = WeakKeyDictionary()
 

@@ -19,7 +19,7 @@ BLOCK_SECONDS = 300  # bounds memory, and how much work an interruption loses
 SKIPPED_SECONDS = 1.8  # speech this long without a word was skipped
 _SHORTEST_CUT_SECONDS = 8  # below this, cutting through speech loses more than it finds
 _GUESSING = 0.4  # mean word probability; a gap that is reported is better than words that are invented
-_BATCH = 5  # windows; more would take memory and save little
+_BATCH = 4  # windows; more would take memory and save little
 
 Reached = Callable[[float], None]  # told how far, in seconds, the work has come
 
