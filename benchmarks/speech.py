@@ -13,7 +13,7 @@ from tests import making
 from video_context import settings
 from video_context.toolchain import choices
 
-# Folders, seed and repeats. No tuning saw these seeds.
+# Folders, seed and repeats.
 RECORDINGS = {
     "LibriSpeech 1": (["librispeech"], 1, 2),
     "LibriSpeech 2": (["librispeech"], 2, 2),
