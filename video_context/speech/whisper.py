@@ -129,14 +129,13 @@ class Whisper:
             )
 
         results, heard = decode(prompt), []
-        primed = decode(glossary.as_prompt(self._glossary, language)) if self._glossary else results
-        for (window, states, frames), result, other in zip(batch, results, primed, strict=True):
+        primed = decode(glossary.as_prompt(self._glossary, language)) if self._glossary else None
+        for index, ((window, states, frames), result) in enumerate(zip(batch, results, strict=True)):
             tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
-            plain = tokenizer.decode(tokens)
-            if (
-                merged := glossary.with_terms(plain, tokenizer.decode(other.sequences_ids[0]), self._glossary)
-            ) != plain:
-                tokens = tokenizer.encode(merged)
+            if primed:
+                plain, leaning = tokenizer.decode(tokens), tokenizer.decode(primed[index].sequences_ids[0])
+                if (merged := glossary.with_terms(plain, leaning, self._glossary)) != plain:
+                    tokens = tokenizer.encode(merged)
             noise = not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1)  # Whisper's own test
             aligned = [] if noise else self._model.find_alignment(tokenizer, [tokens], _batch([states]), frames)[0]
             heard.append(_heard(window, language, aligned))
