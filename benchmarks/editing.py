@@ -1,14 +1,14 @@
 """Renders beside FFmpeg and smartcut, and how well fillers are found."""
 
-import json
 import shutil
 import subprocess
 import tempfile
 
-from benchmarks.harness import OURS, peak_megabytes, processes, serving, table, timed
-from tests import making
+from benchmarks.harness import OURS, peak_megabytes, serving, table, timed
+from testkit import making
+from testkit.filler_scores import score_fillers
+from testkit.processes import find_processes
 from video_context import Library
-from video_context.speech.fillers import is_filler
 
 X264 = "-c:v libx264 -crf 18 -preset veryfast -c:a aac"
 
@@ -41,7 +41,7 @@ def run(setting):
         table(
             "Fillers",
             ["Recall", "Precision", "Fillers said", "Cuts"],
-            [filler_scores(library, setting.data / "speech")],
+            [score_fillers(library, setting.data / "speech")],
         )
 
 
@@ -64,7 +64,7 @@ def _render(setting, source, name, spans):
             assert state["stage"] == "done", state
 
         ours, out = timed(render)[1], server.folder / "theirs.mp4"
-        peak, smart = max(map(peak_megabytes, processes("video_context.ingest.worker", server.folder))), ""
+        peak, smart = max(map(peak_megabytes, find_processes("video_context.worker", server.folder))), ""
         if len(spans) <= 10:
             inputs = [part for a, b in spans for part in (f"-ss {a} -t {b - a} -i", source)]
             theirs = timed(making.ffmpeg, *inputs, f"-filter_complex concat={len(spans)}:1:1 {X264}", out)[1]
@@ -79,36 +79,3 @@ def _render(setting, source, name, spans):
             filters = ["-vf", f"select={kept},setpts=N/FRAME_RATE/TB", "-af", f"aselect={kept},asetpts=N/SR/TB"]
             theirs = timed(making.ffmpeg, f"-t {spans[-1][1]} -i", source, filters, X264, out)[1]
     return name, f"{ours:.1f} s", f"{peak:.0f} MB", f"{theirs:.1f} s", f"{theirs / ours:.2f}×", smart
-
-
-def filler_scores(library, folder):
-    """A filler is found if a cut covers half of it. A cut is right if it covers no half of another word."""
-    found, right = [], []
-    for references in (folder / "fillers" / "references.jsonl", folder / "speakers" / "references.jsonl"):
-        for clip in map(json.loads, references.read_text().splitlines()):
-            video = library.wait(
-                library.ingest_video(references.with_name(clip["file"]), embed=False).video_id
-            ).video_id
-            before = library.get_transcript(video).text
-            plan = library.plan_cuts(library.create_edit(video_ids=[video]).edit_id, "fillers")
-            assert library.get_transcript(video).text == before
-            cuts = [cut for cut in plan.cuts if cut.reason == "filler"]
-
-            def covers(cut, word):
-                return (
-                    min(cut.end_seconds, word["end"]) - max(cut.start_seconds, word["start"])
-                    >= (word["end"] - word["start"]) / 2
-                    > 0
-                )
-
-            said = [word for word in clip["words"] if is_filler(word["word"], "en")]
-            found += [any(covers(cut, word) for cut in cuts) for word in said]
-            for cut in cuts:
-                hit = [word for word in said if cut.start_seconds < word["end"] and cut.end_seconds > word["start"]]
-                others = [
-                    word
-                    for word in clip["words"]
-                    if word not in said and word["speaker"] in {w["speaker"] for w in hit}
-                ]
-                right.append(bool(hit) and not any(covers(cut, word) for word in others))
-    return sum(found) / len(found), sum(right) / max(1, len(right)), len(found), len(right)

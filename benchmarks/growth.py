@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import table, timed
-from tests import making
+from testkit import making
 from video_context import Library
 
 CUES = 1000

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
-from tests.client import over_stdio
+from testkit.client import over_stdio
 
 OURS, PEER = "video-context", "npm peer"
 _PEER_MODEL, _PEER_REVISION = "Xenova/all-MiniLM-L6-v2", "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -79,11 +77,6 @@ def timed(action, *arguments, **options):
 
 def milliseconds(seconds, quantile=0.5):
     return f"{1000 * statistics.quantiles(seconds, n=100)[round(100 * quantile) - 1]:.0f} ms"
-
-
-def processes(word, within=""):
-    found = psutil.process_iter(["cmdline"])
-    return [p for p in found if word in (p.info["cmdline"] or []) and str(within) in " ".join(p.info["cmdline"])]
 
 
 def peak_megabytes(process):

@@ -5,9 +5,10 @@ import subprocess
 import sys
 import time
 
-from benchmarks.harness import OURS, peak_megabytes, processes, serving, table, timed
-from tests import making, scenes
-from tests.client import PROGRAM
+from benchmarks.harness import OURS, peak_megabytes, serving, table, timed
+from testkit import making, screens
+from testkit.client import PROGRAM
+from testkit.processes import find_processes
 
 _BARE_SEARCH = """import sys, apsw, click, numpy, onnxruntime, pydantic_settings, rapidfuzz, regex, Stemmer, tokenizers
 onnxruntime.InferenceSession(sys.argv[1] + '/model_quantized.onnx')
@@ -22,8 +23,8 @@ def run(setting):
 
 
 def _start_up(setting):
-    from video_context import settings
-    from video_context.toolchain import choices
+    from video_context.core import settings
+    from video_context.models import choices
 
     began = time.perf_counter()
     with serving(OURS, setting) as server:
@@ -36,7 +37,7 @@ def _start_up(setting):
             f"{timed(server.call, 'ingest_video', url_or_path=str(huge))[1]:.2f} s",
         )
         server.call("delete_video", video_id=str(huge))
-        for worker in processes("video_context.ingest.worker", server.folder):
+        for worker in find_processes("video_context.worker", server.folder):
             worker.kill()
         environment = os.environ | {"VCM_CACHE_DIR": str(server.folder / "cache"), "ORT_DISABLE_TELEMETRY": "1"}
         model = choices.embed_model(None).folder(settings.load().models_dir)
@@ -56,7 +57,7 @@ def _exports(setting):
     for hours in (1, 10):
         talks.append(
             making.captioned(
-                setting.work / f"{hours}h.mkv", [f"{line}." for line in scenes.sentences(1, 900 * hours, 10)], 4
+                setting.work / f"{hours}h.mkv", [f"{line}." for line in screens.sentences(1, 900 * hours, 10)], 4
             )
         )
     for tool in setting.tools:
@@ -98,7 +99,7 @@ def _long_inputs(setting):
 def _ingest(setting, name, path):
     with serving(OURS, setting) as server:
         seconds = server.ingest(path)[1]
-        peak = max(map(peak_megabytes, processes("video_context.ingest.worker", server.folder)))
+        peak = max(map(peak_megabytes, find_processes("video_context.worker", server.folder)))
         return (
             name,
             f"{seconds:.0f} s",

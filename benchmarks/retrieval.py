@@ -4,7 +4,7 @@ import json
 from statistics import fmean
 
 from benchmarks.harness import OURS, milliseconds, serving, table, timed
-from tests import making
+from testkit import making
 
 LEAD_SECONDS = 5  # A hit may point this far before the answer.
 

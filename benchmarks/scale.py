@@ -7,17 +7,20 @@ import subprocess
 from statistics import fmean
 
 from benchmarks import retrieval
-from benchmarks.harness import OURS, milliseconds, peak_megabytes, processes, serving, table, timed
-from tests import making, scenes
-from tests.client import PROGRAM
+from benchmarks.harness import OURS, milliseconds, peak_megabytes, serving, table, timed
+from testkit import making, screens
+from testkit.client import PROGRAM
+from testkit.processes import find_processes
 from video_context import Library
-from video_context.records import About, Passage, Placement, Screen, ScreenLine, Segment, Transcript
-from video_context.search import embedding, indexing, ranking
+from video_context.core.records import Metadata, Passage, Placement, Screen, ScreenLine, Segment, Transcript
+from video_context.extractors import embedding
+from video_context.ingest import indexing
+from video_context.models import choices
+from video_context.search import ranking
 from video_context.search.catalog import Scope
-from video_context.speech import captions
+from video_context.sources.captions import caption_tracks
 from video_context.store import content, passages, videos
-from video_context.store.video import Origin
-from video_context.toolchain import choices
+from video_context.store.video_record import Origin
 
 VIDEOS, SECONDS, WORDS_EACH_SECOND, SLIDES, LINES = 2000, 1800, 2.5, 40, 6
 QUERIES = 200
@@ -41,7 +44,9 @@ def build(setting, home):
     library, generator = Library(cache_dir=home), random.Random(0)
     db, model = library._db, choices.embed_identity(None)
     pool = [
-        s.text for path in sorted((setting.data / "retrieval").glob("*/*.vtt")) for s in captions.read_file(path)[0]
+        s.text
+        for path in sorted((setting.data / "retrieval").glob("*/*.vtt"))
+        for s in caption_tracks.read_file(path)[0]
     ]
     pool = [" ".join(text.split()[:12]) for text in pool if len(text.split()) >= 5]
     vectors = embedding.load(library.settings, None, lambda *_: None).embed(pool)
@@ -77,7 +82,10 @@ def build(setting, home):
         with db.writing():
             origin = Origin(kind="url", provider="generic", locator=f"https://example.invalid/{number}")
             video = videos.add(
-                db, f"url-{number:016}", origin, About(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS)
+                db,
+                f"url-{number:016}",
+                origin,
+                Metadata(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS),
             )
             content.add_segments(db, video.key, said)
             store(video, "speech", [indexing.entry(Passage(*segment[:3]), english=True) for segment in said], pairs)
@@ -110,7 +118,7 @@ def _measures(setting, home, queries):
         found, took = timed(server.call, "search_videos", query="remote control", mode="exact")
         yield f"Exact mode, {found['total']} mentions", f"{took:.2f} s"
         yield "`list_videos`", milliseconds([timed(server.call, "list_videos")[1] for _ in range(9)])
-        talk = making.captioned(setting.work / "talk.mkv", scenes.sentences(1, 60, 12))
+        talk = making.captioned(setting.work / "talk.mkv", screens.sentences(1, 60, 12))
         server.ingest(making.DEMO, visual=False)
         video, took = server.ingest(talk, talk.with_suffix(".vtt"), visual=False)
         yield "Ingest of a ten-minute transcript", f"{took:.2f} s"
@@ -122,7 +130,7 @@ def _measures(setting, home, queries):
         assert server.call("get_ingest_status", video_id=str(long))["running"]
         for name in (long, server.folder / making.DEMO.name):
             server.call("delete_video", video_id=str(name))
-        yield "The server's peak memory", f"{max(map(peak_megabytes, processes('serve', 'video_context'))):.0f} MB"
+        yield "The server's peak memory", f"{max(map(peak_megabytes, find_processes('serve', 'video_context'))):.0f} MB"
     command = [*PROGRAM, "search", queries[0]]
     environment = {**os.environ, "VCM_CACHE_DIR": str(home)}
     yield (

@@ -8,7 +8,7 @@ from statistics import fmean
 from rapidfuzz import fuzz
 
 from benchmarks.harness import OURS, milliseconds, serving, table, timed
-from tests import making, scenes
+from testkit import making, screens
 
 SHORTEST_LINE = 20
 SEEDS = (11, 12, 13)  # The tests use others.
@@ -79,9 +79,9 @@ def _lecture(setting, folder, tool):
 
 
 def _scenes(setting):
-    kinds = {make.__name__: make for make in scenes.ALL}
+    kinds = {make.__name__: make for make in screens.ALL}
     for clip in FOOTAGE if setting.data else ():
-        kinds[f"subtitles_on_{clip}"] = partial(scenes.over_footage, clip=setting.data / "video" / clip)
+        kinds[f"subtitles_on_{clip}"] = partial(screens.over_footage, clip=setting.data / "video" / clip)
     for name, make in kinds.items():
         found, read, stored, shown = [], [], 0, 0
         for seed in SEEDS:

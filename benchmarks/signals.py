@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import OURS, serving, table, timed
-from benchmarks.speech import error_rate, joined
-from tests import making
+from testkit import making
+from testkit.speech_scores import error_rate, joined
 
 FPS, SIZE = 25, (1280, 720)
 # Stretches of the public clips that hold no cut of their own: file, start, seconds.

@@ -1,17 +1,12 @@
 """Whisper's speed and errors, beside stock faster-whisper with the same model."""
 
 import json
-import random
-import wave
-
-import numpy as np
-import regex
-from rapidfuzz.distance import Levenshtein
 
 from benchmarks.harness import OURS, serving, table, timed
-from tests import making
-from video_context import settings
-from video_context.toolchain import choices
+from testkit import making
+from testkit.speech_scores import error_rate, joined
+from video_context.core import settings
+from video_context.models import choices
 
 # Folders, seed and repeats.
 RECORDINGS = {
@@ -28,31 +23,6 @@ def run(setting):
     if setting.data:
         header = ["Recording", "Length", "Stock", "Its WER", OURS, "Its WER", "Speed-up"]
         table("Speech", header, (_compare(setting, name, *recipe) for name, recipe in RECORDINGS.items()))
-
-
-def joined(folders, seed, repeats, path):
-    """The clips in a random order with pauses between, as one recording. Returns its samples and its words."""
-    generator, pieces, said = random.Random(seed), [], []
-    clips = [(f, json.loads(line)) for f in folders for line in (f / "references.jsonl").read_bytes().splitlines()]
-    for _ in range(repeats):
-        for folder, clip in generator.sample(clips, len(clips)):
-            sound = making.ffmpeg("-i", folder / clip["file"], "-ar 16000 -ac 1 -f s16le -", capture_output=True).stdout
-            pieces += [sound, bytes(2 * generator.randrange(4000, 24000))]
-            said.append(clip["text"])
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, 16000, 0, "NONE", ""))
-        file.writeframes(b"".join(pieces))
-    return np.frombuffer(b"".join(pieces), np.int16).astype(np.float32) / 32768, " ".join(said)
-
-
-def words(text):
-    """Each Chinese or Japanese character counts as one."""
-    bare = regex.sub(r"[^\w\s]", "", text.lower().replace("-", " "))
-    return regex.sub(r"[\p{Han}\p{Hiragana}\p{Katakana}]", r" \g<0> ", bare).split()
-
-
-def error_rate(said, heard):
-    return Levenshtein.distance(words(said), words(heard)) / len(words(said))
 
 
 def _compare(setting, name, folders, seed, repeats):

@@ -9,7 +9,7 @@ import click
 from pydantic import BaseModel
 
 from video_context.cli.main import main
-from video_context.operation import OPERATIONS
+from video_context.core.operations import OPERATIONS
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by docs/generate.py. -->"

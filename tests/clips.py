@@ -4,10 +4,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from tests import making
+from testkit import making
+from video_context.core.records import MediaFormat
 from video_context.edit import log
 from video_context.edit.timeline import Source
-from video_context.records import Format
 
 BITS = 16
 
@@ -65,7 +65,7 @@ def rendered(library, edit, path, **options):
 
 def source_of(seconds, rate, width=64):
     """A made-up source with the id "v"."""
-    form = Format(width=width, height=36, rate=rate, sample_rate=48_000, channels=1)
+    form = MediaFormat(width=width, height=36, rate=rate, sample_rate=48_000, channels=1)
     unknown = dict.fromkeys(["link", "stamp", "sha256", "language"])
     return Source(video_id="v", title="Made up", locator="", duration=seconds, format=form, **unknown)
 

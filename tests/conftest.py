@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests import making
-from tests.client import PROGRAM, connect
+from testkit import making
+from testkit.client import PROGRAM, connect
 from tests.site import Site
 from video_context import Library
 from video_context.mcp import server

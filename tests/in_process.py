@@ -2,10 +2,11 @@
 
 from contextlib import closing
 
-from video_context.ingest import pipeline, submit, workers
+from video_context.ingest import pipeline, submit
 from video_context.ingest.extraction import Extraction
 from video_context.ingest.request import Request
-from video_context.store import jobs
+from video_context.jobs import workers
+from video_context.store import job_queue
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 
@@ -17,6 +18,6 @@ def ingest_here(library, source, extractor=Extraction, **wishes):
         request = Request(visual=False, slot=100, settings=dict(settings), **wishes)
         subject = submit.submit(db, book, str(source), request, None).subject
         with workers.lock(db.root, 100, 0):
-            while job := jobs.claim(db, 100, reserved_for=100):
+            while job := job_queue.claim(db, 100, reserved_for=100):
                 pipeline.run(db, job, extractor)
     return library.get_ingest_status(subject)

@@ -8,8 +8,8 @@ import pytest
 
 from docs import generate
 from tests.conftest import environment
-from video_context.errors import Code
-from video_context.settings import Settings
+from video_context.core.errors import Code
+from video_context.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 

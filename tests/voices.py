@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from tests import making
+from testkit import making
 
 RATE = 16_000
 # Where each sentence is in the demo, and a word that only it has.

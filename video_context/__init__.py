@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from video_context.errors import VideoContextError
+from video_context.core.errors import VideoContextError
 
 # Both libraries report usage by default, and read these switches when they are imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

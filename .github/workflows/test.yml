@@ -23,4 +23,4 @@ jobs:
         with: { python-version: "${{ matrix.python }}" }
       - run: uv run video-context doctor
       - run: uv run video-context search "certificate expired" examples/demo.mp4
-      - run: uv run pytest tests/test_tools.py tests/test_search.py tests/test_timeline.py
+      - run: uv run pytest tests/mcp/test_tools.py tests/search/test_search.py tests/edit/test_timeline.py

@@ -11,7 +11,8 @@ import sys
 import tarfile
 from pathlib import Path
 
-from tests import clips, making
+from testkit import making
+from tests import clips
 from tests.site import Site
 from video_context import Library
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from video_context import clock, results, text
+from video_context.core import clock, results, text
 
 _KINDS = {"speech": ("said ", "green"), "screen": ("shown", "magenta"), "note": ("note ", "yellow")}
 
@@ -46,7 +46,7 @@ def _time(seconds: float) -> str:
     return click.style(clock.stamp(seconds), fg="cyan")
 
 
-def _span(stretch: results.Stretch) -> str:
+def _span(stretch: results.TimeRange) -> str:
     return f"{_time(stretch.start_seconds)}–{_time(stretch.end_seconds)}"
 
 

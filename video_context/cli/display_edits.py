@@ -2,8 +2,8 @@
 
 import click
 
-from video_context import clock, text
 from video_context.cli.display import more_from, note, show_text, table
+from video_context.core import clock, text
 from video_context.edit import results
 
 
@@ -70,7 +70,7 @@ def _(render: results.Render) -> None:
 
 
 @show_text.register
-def _(handoff: results.Handoff) -> None:
+def _(handoff: results.EditExport) -> None:
     click.echo(handoff.file_path)
     for loss in handoff.not_carried:
         note(loss)

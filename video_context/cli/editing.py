@@ -9,8 +9,8 @@ from typing import IO, Any, get_args
 import click
 
 from video_context.cli import display, display_edits, options, progress
+from video_context.core.errors import VideoContextError
 from video_context.edit import results as edit_results
-from video_context.errors import VideoContextError
 from video_context.library import Library
 from video_context.library.editing import Recipe
 from video_context.sources import urls
@@ -40,7 +40,7 @@ def _whole_job(command: options.Command) -> options.Command:
             type=click.Path(path_type=Path),
             help="A media file to render, or an .otio, .fcpxml, .xml or .edl file.",
         ),
-        options.of("render_edit", "preset"),
+        options.from_operation("render_edit", "preset"),
         click.option("--captions", is_flag=True, help="Write an .srt file beside the output."),
         click.option("--burn-captions", is_flag=True, help="Draw the captions into the picture."),
         click.option("--dry-run", is_flag=True, help="Only print the plan."),
@@ -73,23 +73,25 @@ def _cut(
 ) -> None:
     if not output and not dry_run:
         raise click.UsageError("Give -o OUT, or --dry-run.")
-    from video_context.edit import handoff
+    from video_context.edit import interchange
     from video_context.export import files
 
     library = Library()
-    planned = progress.patiently(lambda: plan(library, output.stem if output else "Untitled", dry_run))
+    planned = progress.retry_while_measuring(lambda: plan(library, output.stem if output else "Untitled", dry_run))
     if dry_run or not output:
         display.show(planned, as_json)
         return
     click.echo(display_edits.summary(planned), err=True)
     display_edits.warn(planned)
-    if output.suffix.lower() in handoff.SUFFIXES:
+    if output.suffix.lower() in interchange.SUFFIXES:
         if (captions or burn_captions) and output.suffix.lower() != ".srt":
             files.check_free([output], overwrite=None)  # before the captions, so that a refusal leaves nothing
-            written = progress.patiently(lambda: library.export_edit(planned.edit_id, str(output.with_suffix(".srt"))))
+            written = progress.retry_while_measuring(
+                lambda: library.export_edit(planned.edit_id, str(output.with_suffix(".srt")))
+            )
             click.echo(written.file_path, err=True)
             display.note(written.note)
-        display.show(progress.patiently(lambda: library.export_edit(planned.edit_id, str(output))), as_json)
+        display.show(progress.retry_while_measuring(lambda: library.export_edit(planned.edit_id, str(output))), as_json)
     else:
         _render(
             library,
@@ -103,7 +105,7 @@ def _cut(
 
 def _render(library: Library, edit: str, output: Path, as_json: bool, **wishes: Any) -> None:
     state = progress.follow_render(
-        library, progress.patiently(lambda: library.render_edit(edit, str(output), **wishes))
+        library, progress.retry_while_measuring(lambda: library.render_edit(edit, str(output), **wishes))
     )
     if state.error:
         raise VideoContextError(state.error.code, state.error.detail)
@@ -144,7 +146,7 @@ def clip(video: str, start: str, end: str, **job: Any) -> None:
 @commands.command()
 @click.argument("query")
 @click.argument("sources", nargs=-1)
-@options.of("plan_cuts", "collection", "margin_seconds")
+@options.from_operation("plan_cuts", "collection", "margin_seconds")
 @_whole_job
 def supercut(
     query: str, sources: tuple[str, ...], collection: str | None, margin_seconds: float | None, **job: Any
@@ -174,7 +176,7 @@ def create(name: str, videos: tuple[str, ...], as_json: bool) -> None:
 
 @edit.command()
 @click.argument("edit_id", metavar="[EDIT]", required=False)
-@options.of("get_edit", "offset")
+@options.from_operation("get_edit", "offset")
 @options.as_json
 def show(edit_id: str | None, offset: int, as_json: bool) -> None:
     """Show an EDIT, by id or name, or list them all."""
@@ -184,7 +186,7 @@ def show(edit_id: str | None, offset: int, as_json: bool) -> None:
 @edit.command()
 @click.argument("edit_id", metavar="EDIT")
 @click.argument("file", type=click.File("rb"), default="-")
-@options.of("apply_edit_ops", "expected_revision", "idempotency_key")
+@options.from_operation("apply_edit_ops", "expected_revision", "idempotency_key")
 @options.as_json
 def apply(edit_id: str, file: IO[bytes], as_json: bool, **guards: Any) -> None:
     """Apply a JSON list of operations, from a FILE or stdin."""
@@ -197,7 +199,7 @@ def apply(edit_id: str, file: IO[bytes], as_json: bool, **guards: Any) -> None:
 
 @edit.command()
 @click.argument("edit_id", metavar="EDIT")
-@options.of("undo_edit", "redo", "expected_revision")
+@options.from_operation("undo_edit", "redo", "expected_revision")
 @options.as_json
 def undo(edit_id: str, as_json: bool, **how: Any) -> None:
     """Undo or redo one step."""
@@ -208,19 +210,19 @@ def undo(edit_id: str, as_json: bool, **how: Any) -> None:
 @click.argument("edit_id", metavar="EDIT")
 @click.argument("recipe", type=click.Choice(get_args(Recipe)))
 @click.argument("words", nargs=-1)
-@options.of("plan_cuts", "apply", "video_id", "collection", "margin_seconds", "offset")
+@options.from_operation("plan_cuts", "apply", "video_id", "collection", "margin_seconds", "offset")
 @_url
 @options.as_json
 def plan(edit_id: str, as_json: bool, **recipe: Any) -> None:
     """Plan cuts by a RECIPE, and with --apply make them."""
     library = Library()
-    display.show(progress.patiently(lambda: library.plan_cuts(edit_id, wait_seconds=1, **recipe)), as_json)
+    display.show(progress.retry_while_measuring(lambda: library.plan_cuts(edit_id, wait_seconds=1, **recipe)), as_json)
 
 
 @edit.command()
 @click.argument("edit_id", metavar="EDIT")
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The new media file.")
-@options.of("render_edit", "preset", "captions")
+@options.from_operation("render_edit", "preset", "captions")
 @_url
 @options.as_json
 def render(edit_id: str, output: Path, as_json: bool, **wishes: Any) -> None:
@@ -237,4 +239,4 @@ def render(edit_id: str, output: Path, as_json: bool, **wishes: Any) -> None:
 def export(edit_id: str, output: str, overwrite: bool, as_json: bool) -> None:
     """Hand an EDIT to another editor."""
     library = Library()
-    display.show(progress.patiently(lambda: library.export_edit(edit_id, output, overwrite)), as_json)
+    display.show(progress.retry_while_measuring(lambda: library.export_edit(edit_id, output, overwrite)), as_json)

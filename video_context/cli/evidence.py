@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 import click
 
-from video_context import arguments
 from video_context.cli import display, options, progress
+from video_context.core import arguments
 from video_context.library import Library
 
 commands = click.Group()
@@ -15,18 +15,20 @@ commands = click.Group()
 @commands.command()
 @click.argument("video")
 @click.argument("kind", type=click.Choice(get_args(arguments.FactKind)))
-@options.of("get_facts", "start", "end", "offset")
+@options.from_operation("get_facts", "start", "end", "offset")
 @options.as_json
 def facts(video: str, kind: arguments.FactKind, as_json: bool, **part: Any) -> None:
     """List a VIDEO's scenes, silences, loudness, words or highlights."""
     library = Library()
-    display.show(progress.patiently(lambda: library.get_facts(video, kind, wait_seconds=1, **part)), as_json)
+    display.show(
+        progress.retry_while_measuring(lambda: library.get_facts(video, kind, wait_seconds=1, **part)), as_json
+    )
 
 
 @commands.command()
 @click.argument("video")
 @click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The .jpg file to write.")
-@options.of("get_filmstrip", "start", "end")
+@options.from_operation("get_filmstrip", "start", "end")
 @options.overwrite
 @options.as_json
 def filmstrip(video: str, output: Path, overwrite: bool, as_json: bool, **part: Any) -> None:
@@ -41,7 +43,7 @@ def filmstrip(video: str, output: Path, overwrite: bool, as_json: bool, **part: 
 @click.argument("start")
 @click.argument("end")
 @click.argument("text")
-@options.of("add_note", "status", "quote", "frames", "tags", "supersedes")
+@options.from_operation("add_note", "status", "quote", "frames", "tags", "supersedes")
 @options.as_json
 def note(video: str, as_json: bool, **note: Any) -> None:
     """Record a finding about a span of a VIDEO."""
@@ -50,7 +52,7 @@ def note(video: str, as_json: bool, **note: Any) -> None:
 
 @commands.command()
 @click.argument("video", required=False)
-@options.of("list_notes", "start", "end", "status", "tag", "history", "offset")
+@options.from_operation("list_notes", "start", "end", "status", "tag", "history", "offset")
 @options.as_json
 def notes(video: str | None, as_json: bool, **filters: Any) -> None:
     """List the notes on a VIDEO, or all."""
@@ -88,7 +90,7 @@ def purge_notes(video: str, as_json: bool) -> None:
 @click.argument("video")
 @click.argument("find", required=False)
 @click.argument("replace", required=False)
-@options.of("correct_transcript", "speaker", "was_speaker", "start", "end")
+@options.from_operation("correct_transcript", "speaker", "was_speaker", "start", "end")
 @options.as_json
 def correct(video: str, as_json: bool, **correction: Any) -> None:
     """Replace misheard words in a VIDEO's transcript, or name a speaker."""

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from video_context import results
 from video_context.cli import display, options, progress
-from video_context.errors import VideoContextError
+from video_context.core import results
+from video_context.core.errors import VideoContextError
 from video_context.library import Library
 
 commands = click.Group()

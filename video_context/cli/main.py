@@ -9,9 +9,9 @@ from typing import Any, get_args
 
 import click
 
-from video_context import arguments, results
 from video_context.cli import display, editing, evidence, installation, options, progress
-from video_context.errors import VideoContextError, is_disk_full
+from video_context.core import arguments, results
+from video_context.core.errors import VideoContextError, is_disk_full
 from video_context.library import Library
 
 _INGEST_OPTIONS = (
@@ -72,7 +72,7 @@ def _has_failed(state: results.Status) -> bool:
 @click.option("--exact", is_flag=True, help="List every occurrence in order, with counts.")
 @click.option("--format", "form", type=click.Choice(["text", "csv"]), default="text", help="csv suits a spreadsheet.")
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write the hits to this CSV file.")
-@options.of("search_videos", "limit", "offset", "collection", "kind", "start", "end")
+@options.from_operation("search_videos", "limit", "offset", "collection", "kind", "start", "end")
 @options.overwrite
 @options.as_json
 def search(
@@ -114,7 +114,7 @@ def search(
 
 @main.command()
 @click.argument("sources", nargs=-1)
-@options.of("ingest_video", *_INGEST_OPTIONS)
+@options.from_operation("ingest_video", *_INGEST_OPTIONS)
 @click.option(
     "--audio-track",
     multiple=True,
@@ -146,18 +146,18 @@ def ingest(
 @click.option(
     "--format",
     "form",
-    type=click.Choice(get_args(arguments.Format)),
+    type=click.Choice(get_args(arguments.TranscriptFormat)),
     help="By default, that of -o's extension, or txt.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="The file to write; with --all, the folder.")
 @click.option("--all", "every", is_flag=True, help="Export every video, with index.csv.")
-@options.of("list_videos", "collection")
-@options.of("get_transcript", "start", "end", "slides")
+@options.from_operation("list_videos", "collection")
+@options.from_operation("get_transcript", "start", "end", "slides")
 @options.overwrite
 @options.as_json
 def transcript(
     video: str | None,
-    form: arguments.Format | None,
+    form: arguments.TranscriptFormat | None,
     output: Path | None,
     every: bool,
     collection: str | None,
@@ -184,7 +184,7 @@ def transcript(
 
 
 @main.command("list")
-@options.of("list_videos", "collection", "limit", "offset")
+@options.from_operation("list_videos", "collection", "limit", "offset")
 @options.as_json
 def list_(as_json: bool, **page: Any) -> None:
     """List the videos in the library."""
@@ -193,7 +193,7 @@ def list_(as_json: bool, **page: Any) -> None:
 
 @main.command()
 @click.argument("video")
-@options.of("get_ingest_status", "wait_seconds")
+@options.from_operation("get_ingest_status", "wait_seconds")
 @options.as_json
 def status(video: str, wait_seconds: float, as_json: bool) -> None:
     """Show how far the ingest of a VIDEO or batch has come."""
@@ -245,7 +245,7 @@ def delete(video: str, as_json: bool) -> None:
 
 
 @main.command()
-@options.of("prune_cache", "dry_run")
+@options.from_operation("prune_cache", "dry_run")
 @options.as_json
 def prune(dry_run: bool, as_json: bool) -> None:
     """Show, or with --no-dry-run evict, what exceeds the quota."""
@@ -254,7 +254,7 @@ def prune(dry_run: bool, as_json: bool) -> None:
 
 @main.command()
 @click.argument("video")
-@options.of("repair_embeddings", "force")
+@options.from_operation("repair_embeddings", "force")
 @options.as_json
 def repair(video: str, force: bool, as_json: bool) -> None:
     """Make a VIDEO searchable by meaning, from its stored text."""
@@ -272,7 +272,7 @@ def view(port: int, browse: bool) -> None:
     import threading
     import webbrowser
 
-    from video_context.web import server
+    from video_context.web import app
 
     def listening(url: str) -> None:
         click.echo(url)
@@ -280,7 +280,7 @@ def view(port: int, browse: bool) -> None:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     with suppress(KeyboardInterrupt):
-        server.serve(Library(), port, listening)
+        app.serve(Library(), port, listening)
 
 
 @main.command()

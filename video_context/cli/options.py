@@ -5,14 +5,14 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import click
 
-from video_context.operation import OPERATIONS
+from video_context.core.operations import OPERATIONS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace output that is already there.")
 
 
-def of(operation: str, *names: str) -> Callable[[Command], Command]:
+def from_operation(operation: str, *names: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name in reversed(names):
             parameter = OPERATIONS[operation].parameters[name]

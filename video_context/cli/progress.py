@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from video_context import results
+from video_context.core import results
+from video_context.core.errors import VideoContextError
+from video_context.core.records import ModelProgress
 from video_context.edit import results as edit_results
-from video_context.errors import VideoContextError
 from video_context.library import Library
-from video_context.records import Fetching
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -82,7 +82,7 @@ def follow_render(library: Library, state: edit_results.Render) -> edit_results.
     return state
 
 
-def patiently(action: Callable[[], Outcome]) -> Outcome:
+def retry_while_measuring(action: Callable[[], Outcome]) -> Outcome:
     """Call again for as long as a worker is still measuring what the call needs."""
     with _bars() as bars:
         task = None
@@ -97,7 +97,7 @@ def patiently(action: Callable[[], Outcome]) -> Outcome:
 
 
 @contextmanager
-def downloads() -> Iterator[Fetching]:
+def downloads() -> Iterator[ModelProgress]:
     with _bars() as bars:
         task = bars.add_task("Loading the models", stage="", total=1)
         yield lambda model, share: bars.update(task, description=model, completed=share)

@@ -11,7 +11,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from video_context.ahead import ahead
+from video_context.core.prefetch import prefetch
+from video_context.core.records import Progress
 from video_context.edit import joins, soundcheck
 from video_context.edit.joins import Expected
 from video_context.edit.timeline import Clip, Timeline
@@ -19,9 +20,8 @@ from video_context.media import audio, h264, writing
 from video_context.media.audio import Samples
 from video_context.media.burning import BurningWriter
 from video_context.media.picture import Ffmpeg, Frame
-from video_context.media.reading import Mix, Pictures
+from video_context.media.sequential import Mix, Pictures
 from video_context.media.writing import Canvas, PictureWriter
-from video_context.records import Progress
 
 JOIN_FADE_SECONDS = 0.03
 _OPEN_READERS = 3
@@ -108,7 +108,7 @@ class Assembly:
         progress: Progress,
     ) -> None:
         done = 0
-        with closing(writer), closing(ahead(self._pieces(canvas, *copyable), 6)) as pieces:
+        with closing(writer), closing(prefetch(self._pieces(canvas, *copyable), 6)) as pieces:
             for piece in pieces:
                 if isinstance(piece, Frame):
                     writer.encode(piece)

@@ -13,15 +13,16 @@ from itertools import pairwise, zip_longest
 import numpy as np
 import regex
 
-from video_context import facts
-from video_context.records import Span, Word, merge_spans
-from video_context.signals import levels
-from video_context.signals.levels import STEP_SECONDS, Levels
+from video_context.core import segments
+from video_context.core.records import Span, Word
+from video_context.core.spans import merge_spans
+from video_context.extractors.sound import levels
+from video_context.extractors.sound.levels import STEP_SECONDS, Levels
 from video_context.sources import naming
-from video_context.speech import segments
 from video_context.store import content
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
+from video_context.videos import facts
 
 _SHORTEST_PAUSE_SECONDS = 0.12  # A shorter silence may be the closure of a p, t or k.
 _USUAL_LAG_SECONDS = 0.04  # from Whisper's boundary between two words to the one in the sound

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable
 
-from video_context import text
+from video_context.core import text
+from video_context.core.records import Segment, Word
 from video_context.edit import ops
 from video_context.edit.boundaries import Speech
 from video_context.edit.cutting import Plan
 from video_context.edit.results import PlannedCut
 from video_context.edit.timeline import Timeline
-from video_context.records import Segment, Word
 
 _CUE_CHARACTERS = 80
 _CUE_PAUSE_SECONDS = 0.8  # A longer pause starts a new cue.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from video_context.core.records import Progress, Span
 from video_context.edit import boundaries, joins, originals, soundcheck
 from video_context.edit.assembly import Assembly
 from video_context.edit.boundaries import Speech
@@ -13,7 +14,6 @@ from video_context.edit.results import JoinProblem, RenderCheck
 from video_context.edit.soundcheck import Meter, Problem
 from video_context.edit.timeline import Timeline
 from video_context.media import extent, probe
-from video_context.records import Progress, Span
 from video_context.store import videos
 from video_context.store.database import Database
 

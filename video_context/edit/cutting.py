@@ -9,14 +9,14 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
-from video_context import text
+from video_context.core import spans, text
+from video_context.core.records import Span, Word
+from video_context.core.spans import merge_spans
 from video_context.edit import boundaries, ops
 from video_context.edit.boundaries import Speech
 from video_context.edit.results import PlannedCut
 from video_context.edit.timeline import Clip, Timeline
-from video_context.records import Span, Word, merge_spans
-from video_context.speech import segments
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 SILENCE, NOT_KEPT = "silence", "not kept"  # the reasons of removals that need not hold a word
 _SCRAP_SECONDS = 0.2  # A wordless piece this short beside a cut goes with it.
@@ -115,7 +115,7 @@ def _clear_of_words(removals: list[Removal], words: list[Word]) -> list[Removal]
     ):
         members = removals[bisect_left(removals, (start,)) : bisect_left(removals, (end,))]
         near = kept[max(0, bisect_left(kept, (start,)) - 1) : bisect_left(kept, (end,))]
-        for low, high in segments.gaps(near, (start, end), 0):
+        for low, high in spans.gaps(near, (start, end), 0):
             inside = [each for each in members if each.start < high and each.end > low]
             gone = sorted({word for each in inside for word in each.words if word.start < high and word.end > low})
             if gone or any(each.reason in (SILENCE, NOT_KEPT) for each in inside):

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.records import Progress
 from video_context.edit.results import ProblemKind
 from video_context.edit.soundcheck import QUIET_DB, Problem
 from video_context.media import picture, probe, sheet
 from video_context.media.audio import Samples
 from video_context.media.picture import Ffmpeg, Frame, Image, Picture
-from video_context.media.reading import Pictures, Sound
-from video_context.records import Progress
+from video_context.media.sequential import Pictures, Sound
 
 LEVEL_JUMP_DB, CLICK_DB, DRIFT_SECONDS = 20, 12, 0.05
 _FRAMES = 2  # on each side

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from video_context import results, text
+from video_context.core import results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Record
 from video_context.edit import ops
 from video_context.edit import results as edit_results
 from video_context.edit.timeline import Source, Timeline
-from video_context.errors import VideoContextError
-from video_context.records import Stored
-from video_context.store import notebook
+from video_context.store import edits
 from video_context.store.notebook import Notebook
 
 
-class Step(Stored):
+class Step(Record):
     kind: Literal["apply", "undo", "redo"] = "apply"
     batch: list[ops.Op] = []  # with every note and hit resolved to its span
     sources: list[Source] = []
@@ -97,7 +97,7 @@ class Edit:
             return False
         if self.steps[self.keys.index(key)].request != request:
             raise VideoContextError(
-                "REVISION_CONFLICT", "That idempotency_key was used for another request. Choose a new one."
+                "REVISION_CONFLICT", "That idempotency_key was used for another request.", "Choose a new one."
             )
         return True
 
@@ -111,49 +111,49 @@ def fingerprint(*request: object) -> str:
     return hashlib.sha256(ascii(request).encode()).hexdigest()[:16]
 
 
-def load(book: Notebook, edit_id: str, revision: int | None = None) -> Edit:
-    known = notebook.edits(book)
+def load(notebook: Notebook, edit_id: str, revision: int | None = None) -> Edit:
+    known = edits.names(notebook)
     found = edit_id if edit_id in known else next((each for each, name in known.items() if name == edit_id), None)
     if not found:
         raise VideoContextError(
             "INVALID_ARGUMENT", f"There is no edit {text.clean(edit_id)[:60]!r}. get_edit with no id lists them."
         )
-    rows = notebook.steps(book, found)[:revision]
+    rows = edits.steps(notebook, found)[:revision]
     return Edit(found, known[found], [Step.model_validate_json(body) for _, body in rows], [key for key, _ in rows])
 
 
-def create(book: Notebook, edit: Edit) -> Edit:
+def create(notebook: Notebook, edit: Edit) -> Edit:
     """An edit that exists under that id is returned as it is."""
-    with book.writing():
-        if edit.id in notebook.edits(book):
-            return load(book, edit.id)
-        notebook.add_edit(book, edit.id, edit.name)
+    with notebook.writing():
+        if edit.id in edits.names(notebook):
+            return load(notebook, edit.id)
+        edits.add(notebook, edit.id, edit.name)
         for revision, step in enumerate(edit.steps, 1):
-            notebook.add_step(book, edit.id, revision, None, step.model_dump_json(exclude_defaults=True))
+            edits.add_step(notebook, edit.id, revision, None, step.model_dump_json(exclude_defaults=True))
     return edit
 
 
-def under_free_name(book: Notebook, edit: Edit) -> Edit:
+def under_free_name(notebook: Notebook, edit: Edit) -> Edit:
     """The edit with an id made from its steps, and a name that no other edit has, such as "teaser (2)"."""
-    known = notebook.edits(book)
+    known = edits.names(notebook)
     taken = set(known.values())
     digest = edit.digest
     number = 1
     while True:
         name = edit.name if number == 1 else f"{edit.name} ({number})"
         edit_id = f"edit-{fingerprint(name, digest)[:12]}"
-        if name not in taken or (edit_id in known and load(book, edit_id).digest == digest):
+        if name not in taken or (edit_id in known and load(notebook, edit_id).digest == digest):
             return Edit(edit_id, name, edit.steps, edit.keys)
         number += 1
 
 
-def append(book: Notebook, edit: Edit, step: Step, key: str | None, expected: int | None) -> Edit:
-    with book.writing():
-        if len(notebook.steps(book, edit.id)) != edit.revision:
-            edit = load(book, edit.id)
+def append(notebook: Notebook, edit: Edit, step: Step, key: str | None, expected: int | None) -> Edit:
+    with notebook.writing():
+        if len(edits.steps(notebook, edit.id)) != edit.revision:
+            edit = load(notebook, edit.id)
         if edit.has_done(key, step.request):
             return edit
         edit.expect(expected)
         edit = edit.after(step, key)
-        notebook.add_step(book, edit.id, edit.revision, key, step.model_dump_json(exclude_defaults=True))
+        edits.add_step(notebook, edit.id, edit.revision, key, step.model_dump_json(exclude_defaults=True))
     return edit

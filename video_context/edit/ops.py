@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from video_context.arguments import Moment
+from video_context.core.arguments import Timestamp
 
 Text = Annotated[str, Field(max_length=500)]
 Seconds = Annotated[float, Field(ge=0, le=60)]
@@ -20,18 +20,18 @@ class Add(_Op):
 
     op: Literal["add"]
     video_id: str | None = None
-    start: Moment | None = None
-    end: Moment | None = None
+    start: Timestamp | None = None
+    end: Timestamp | None = None
     note_id: str | None = None
     query: str | None = None
     hit: Annotated[int, Field(ge=0, le=99)] = 0
-    at: Moment | None = None
+    at: Timestamp | None = None
     reason: Text | None = None
 
 
 class Split(_Op):
     op: Literal["split"]
-    at: Moment
+    at: Timestamp
 
 
 class Trim(_Op):
@@ -39,8 +39,8 @@ class Trim(_Op):
 
     op: Literal["trim"]
     clip_id: str
-    start: Moment | None = None
-    end: Moment | None = None
+    start: Timestamp | None = None
+    end: Timestamp | None = None
     ripple: bool = True
 
 
@@ -49,7 +49,7 @@ class Move(_Op):
 
     op: Literal["move"]
     clip_id: str
-    at: Moment
+    at: Timestamp
     ripple: bool = True
 
 
@@ -68,7 +68,7 @@ class Cut(_Op):
     """Take these [start, end] ranges out, and close up."""
 
     op: Literal["cut"]
-    ranges: list[tuple[Moment, Moment]]
+    ranges: list[tuple[Timestamp, Timestamp]]
 
 
 class Volume(_Op):
@@ -92,7 +92,7 @@ class Captions(_Op):
     """Replace the captions with these [start, end, text]. They stay with their clips through later changes."""
 
     op: Literal["captions"]
-    cues: list[tuple[Moment, Moment, Text]]
+    cues: list[tuple[Timestamp, Timestamp, Text]]
 
 
 class Output(_Op):

@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from video_context import paths, text
+from video_context.core import paths, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Progress
 from video_context.edit.timeline import Source
-from video_context.errors import VideoContextError
-from video_context.records import Progress
 from video_context.sources import local, naming
 from video_context.store import videos
 from video_context.store.database import Database

@@ -10,18 +10,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from video_context import paths, text
-from video_context.arguments import CaptionMode, Preset
-from video_context.errors import VideoContextError
+from video_context.core import paths, text
+from video_context.core.arguments import CaptionMode, Preset
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Record
 from video_context.export import files
-from video_context.records import Stored
 from video_context.sources import local, sidecars
 
 _NAME_BYTES = 255  # the most that common file systems allow
 _SEAL = "receipt_sha256"  # the key of a receipt's own hash, by which a changed one is known
 
 
-class Order(Stored):
+class Order(Record):
     """What a render job is to make, and where."""
 
     edit_id: str

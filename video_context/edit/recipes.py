@@ -4,19 +4,20 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 
-from video_context import results, text
+from video_context.core import results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Span, Word
+from video_context.core.spans import gaps
+from video_context.core.words import phrases, terms
 from video_context.edit import boundaries, cutting, ops, resolving
 from video_context.edit.boundaries import Speech
 from video_context.edit.cutting import Finder, Plan, Removal
 from video_context.edit.timeline import Timeline
-from video_context.errors import VideoContextError
-from video_context.records import Span, Word
-from video_context.search import query, terms
-from video_context.signals import levels
+from video_context.extractors.sound import levels
+from video_context.extractors.speech import fillers
 from video_context.sources import naming
-from video_context.speech import fillers, segments
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 KEPT_SILENCE_SECONDS = 0.15
 _SHORTEST_SILENCE_SECONDS = 0.5
@@ -64,7 +65,7 @@ def keeping(quotes: list[str]) -> Finder:
         kept = {index for low, high in wanted for index in range(low, high)}
         others = [word for index, word in enumerate(speech.words) if index not in kept]
         removals = []
-        for start, end in segments.gaps(spans, (0, math.inf), 0):
+        for start, end in gaps(spans, (0, math.inf), 0):
             low, high = (bisect_left(others, time, key=boundaries.middle) for time in (start, end))
             removals.append(Removal(start, end, cutting.NOT_KEPT, tuple(others[low:high])))
         return removals
@@ -94,7 +95,7 @@ def _occurrences(words: list[Word], quotes: list[str], language: str | None) -> 
     offsets = [0]
     for _, part in spelt:
         offsets.append(offsets[-1] + len(part) + 1)
-    for phrase in filter(None, (query.phrase(quote, language) for quote in quotes)):
+    for phrase in filter(None, (phrases.phrase(quote, language) for quote in quotes)):
         for match in phrase.pattern.finditer(whole):
             first, last = (spelt[bisect_right(offsets, at) - 1][0] for at in (match.start(), match.end() - 1))
             yield first, last + 1
@@ -109,7 +110,8 @@ def check_quotes(timeline: Timeline, speech_of: Callable[[str], Speech], quotes:
         if not any(any(_occurrences(heard, [quote], language)) for language in languages):
             raise VideoContextError(
                 "INVALID_ARGUMENT",
-                f"{text.clean(quote)[:200]!r} is not said in this edit. Check it with get_transcript.",
+                f"{text.clean(quote)[:200]!r} is not said in this edit.",
+                "Check it with get_transcript.",
             )
 
 

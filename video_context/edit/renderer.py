@@ -10,28 +10,27 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from video_context import paths, text
+from video_context.core import paths, text
+from video_context.core.errors import VideoContextError, unless_disk_full
+from video_context.core.records import Progress, Segment, track_delays
+from video_context.core.settings import Settings
 from video_context.edit import check, originals, outputs, soundcheck, soundtrack
 from video_context.edit import results as edit_results
 from video_context.edit.assembly import Assembly, Inputs
 from video_context.edit.log import Edit
 from video_context.edit.outputs import Order
 from video_context.edit.timeline import Source, Timeline
-from video_context.errors import VideoContextError, unless_disk_full
 from video_context.export import subtitles
-from video_context.ingest.listening import Listener, SpeechOptions
-from video_context.ingest.reporter import Reporter
+from video_context.extractors.speech import tracks
+from video_context.extractors.speech.listener import Listener, SpeechOptions
 from video_context.ingest.request import load_sources
-from video_context.media import burning, probe, writing
-from video_context.records import Progress, Segment, track_delays
-from video_context.settings import Settings
+from video_context.jobs.reporter import Reporter
+from video_context.media import burning, ffmpeg, probe, writing
 from video_context.sources import local
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
-from video_context.speech import tracks
-from video_context.store import jobs, quota
+from video_context.store import job_queue, quota
 from video_context.store.database import Database
-from video_context.toolchain import choices
 
 CUES_FILE = "cues.json"  # in the job's folder
 _SIZES = {"vertical": (1080, 1920), "square": (1080, 1080)}
@@ -45,7 +44,7 @@ def remote_sources(edit: Edit) -> list[Source]:
 
 class Renderer:
     def __init__(
-        self, db: Database, job: jobs.Job, order: Order, settings: Settings, reporter: Reporter, edit: Edit
+        self, db: Database, job: job_queue.Job, order: Order, settings: Settings, reporter: Reporter, edit: Edit
     ) -> None:
         self._db = db
         self._job = job
@@ -57,7 +56,7 @@ class Renderer:
         self._sources = edit.timeline.used_sources
         self._suffix = order.path.suffix.lower()
         self._folder = quota.work_folder(db, job.id)
-        self._ffmpeg = partial(choices.ffmpeg, settings)
+        self._ffmpeg = partial(ffmpeg.executable, settings)
         self._cues = [Segment(*cue) for cue in json.loads((self._folder / CUES_FILE).read_bytes())]
         self._urls = dict(zip([s.video_id for s in remote_sources(edit)], load_sources(db, job.id), strict=True))
         self._hashes: dict[str, list[str]] = {}  # by video id
@@ -104,7 +103,7 @@ class Renderer:
             examples = ", ".join(f"{character} (U+{ord(character):04X})" for character in missing[:3])
             raise VideoContextError(
                 "INVALID_ARGUMENT",
-                f"No installed font has {text.counted(len(missing), 'character')} of the captions, such as {examples}. "
+                f"No installed font has {text.counted(len(missing), 'character')} of the captions, such as {examples}.",
                 "Install a font for that script, such as Noto Sans, or put the captions beside the output.",
             )
 
@@ -125,7 +124,8 @@ class Renderer:
             if abs((download.about.duration or 0) - source.duration) > 1.5:
                 raise VideoContextError(
                     "INVALID_ARGUMENT",
-                    f"{source.public_locator} has changed in length. Ingest it with force, and make a new edit.",
+                    f"{source.public_locator} has changed in length.",
+                    "Ingest it with force, and make a new edit.",
                 )
             self._hashes[source.video_id] = [self._sha256(path) for path in dict.fromkeys([seen.path, heard.path])]
         numbers = source.audio_tracks
@@ -246,7 +246,7 @@ class Renderer:
             except OSError:  # The disk has no links.
                 order.staging.rename(order.path)
             order.staging.unlink(missing_ok=True)
-            jobs.finish(self._db, job.id, "done", None)
+            job_queue.finish(self._db, job.id, "done", None)
 
 
 def _size(timeline: Timeline, order: Order) -> tuple[int, int]:

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from video_context import clock, results, text
+from video_context.core import clock, results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import MediaFormat, Progress, Span, track_delays
 from video_context.edit import boundaries, ops, originals, timeline
 from video_context.edit.log import Edit, Step
 from video_context.edit.timeline import Source
-from video_context.errors import VideoContextError
-from video_context.records import Format, Progress, Span, track_delays
 from video_context.sources import naming
-from video_context.store import notebook
+from video_context.store import annotations
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 LONGEST_SHOWN_SECONDS = 5  # of a hit on screen text, which may stay for minutes
 _MARGIN_SECONDS = 0.15  # around a note or a hit
@@ -21,7 +21,7 @@ Search = Callable[[str, str | None], list[results.Hit]]
 
 
 def step(
-    db: Database, book: Notebook, edit: Edit, batch: list[ops.Op], search: Search, request: str, hashing: Progress
+    db: Database, notebook: Notebook, edit: Edit, batch: list[ops.Op], search: Search, request: str, hashing: Progress
 ) -> Step:
     """`hashing` follows the reading of large files, and may give it up: see `originals.until`."""
     sources: dict[str, Source] = {}  # by the name that an operation gave
@@ -29,7 +29,7 @@ def step(
     for index, op in enumerate(batch):
         try:
             if isinstance(op, ops.Add):
-                op = _spanned(db, book, op, search)
+                op = _spanned(db, notebook, op, search)
                 name = op.video_id or ""
                 if name not in sources:
                     sources[name] = _source_named(db, edit, name, hashing)
@@ -42,15 +42,15 @@ def step(
     return Step(batch=resolved, sources=list(by_id.values()), request=request)
 
 
-def _spanned(db: Database, book: Notebook, op: ops.Add, search: Search) -> ops.Add:
+def _spanned(db: Database, notebook: Notebook, op: ops.Add, search: Search) -> ops.Add:
     if op.note_id:
-        if not (note := notebook.note(book, op.note_id)):
-            raise VideoContextError("INVALID_ARGUMENT", "There is no such note. See list_notes.")
+        if not (note := annotations.note(notebook, op.note_id)):
+            raise VideoContextError("INVALID_ARGUMENT", "There is no such note.", "See list_notes.")
         name, span, reason = note.video_id, (note.start, note.end), f"{note.status} note: {note.text}"
     elif op.query:
         if op.hit >= len(hits := search(op.query, op.video_id)):
             raise VideoContextError(
-                "INVALID_ARGUMENT", f"The query has {len(hits)} good hits. Check it with search_videos."
+                "INVALID_ARGUMENT", f"The query has {len(hits)} good hits.", "Check it with search_videos."
             )
         name, span, reason = hits[op.hit].video_id, span_of(hits[op.hit]), reason_for(op.query, hits[op.hit])
     elif op.video_id:
@@ -101,7 +101,7 @@ def _source(db: Database, video: Video, hashing: Progress) -> Source:
     from video_context.media import extent, probe
 
     if video.about.duration is None:
-        raise VideoContextError("STAGE_NOT_READY", "Its length is not known yet. See get_ingest_status.")
+        raise VideoContextError("STAGE_NOT_READY", "Its length is not known yet.", "See get_ingest_status.")
     language = video.transcript.asked_language if video.transcript else None
     source = Source(
         video_id=video.id,
@@ -128,9 +128,9 @@ def _source(db: Database, video: Video, hashing: Progress) -> Source:
     return source.model_copy(update={"sha256": sha256, "format": form, "exact_end": exact_end})
 
 
-def _expected(video: Video) -> Format:
+def _expected(video: Video) -> MediaFormat:
     """Of a download. A stream that ingest had no need of may be there all the same."""
-    known, usual = video.about.format or Format(), dict[str, int]()
+    known, usual = video.about.format or MediaFormat(), dict[str, int]()
     if not known.width and not video.screen:
         usual |= {"width": 1280, "height": 720}
     if not known.channels and not (video.transcript and video.transcript.source is None):

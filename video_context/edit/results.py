@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from video_context.results import Failure, Pictured, Result, Stretch
+from video_context.core.results import Failure, ImageResult, Result, TimeRange
 
 
-class ClipEntry(Stretch):
+class ClipEntry(TimeRange):
     clip_id: str
     video_id: str
     source_start_seconds: float
@@ -38,7 +38,7 @@ class Edits(Result):
     next_offset: int | None = None
 
 
-class PlannedCut(Stretch):
+class PlannedCut(TimeRange):
     reason: str
     words: str
     video_id: str | None = None
@@ -73,7 +73,7 @@ class RenderCheck(Result):
     problems: list[JoinProblem]
 
 
-class Render(Pictured):
+class Render(ImageResult):
     render_id: str
     edit_id: str
     stage: str
@@ -88,7 +88,7 @@ class Render(Pictured):
     receipt: str | None = None
 
 
-class Handoff(Result):
+class EditExport(Result):
     file_path: str
     not_carried: list[str]
     note: str | None = None

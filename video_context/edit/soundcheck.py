@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.records import Progress
 from video_context.edit.boundaries import Speech
 from video_context.edit.results import ProblemKind
 from video_context.edit.timeline import Clip, Timeline
+from video_context.extractors.sound import levels
+from video_context.extractors.sound.levels import Levels
 from video_context.media import audio, peaks, probe
 from video_context.media.audio import Samples
 from video_context.media.container import Damage
-from video_context.records import Progress
-from video_context.signals import levels
-from video_context.signals.levels import Levels
 
 QUIET_DB = -45  # Fainter sound is not missed, and a change within it is not heard.
 EDGE_SECONDS = 0.02  # on each side of a cut, whose level says whether the cut falls in a sound

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from video_context.core.records import Progress
 from video_context.edit import soundcheck
 from video_context.edit.assembly import Assembly
 from video_context.media import peaks, writing
 from video_context.media.audio import Samples
-from video_context.records import Progress
 
 _KEPT_SAMPLE_RATES = (16_000, 22_050, 24_000, 32_000, 44_100)  # Any other becomes 48 kHz.
 _METER_HEADROOM_DB = 0.1  # under the ceiling, since meters differ by that much

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from pydantic import Field
 
-from video_context import clock, limits, text
+from video_context.core import clock, limits, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import MediaFormat, Record, Segment, Span, standard_rate
 from video_context.edit import ops
 from video_context.edit import results as edit_results
-from video_context.errors import VideoContextError
-from video_context.records import Format, Segment, Span, Stored, standard_rate
 from video_context.sources import urls
 
 
-class Source(Stored):
+class Source(Record):
     """What an edit knows of a video, so that it outlives the video's index."""
 
     video_id: str
@@ -29,7 +29,7 @@ class Source(Stored):
     sha256: str | None
     language: str | None  # of the sound track that was asked for
     duration: float
-    format: Format
+    format: MediaFormat
     exact_end: Fraction | None = None  # in seconds, where the file was at hand to measure it
     audio_tracks: list[int] | None = Field(None, exclude_if=lambda tracks: tracks is None)  # in use, of several
     audio_delays: dict[int, float] = Field({}, exclude_if=lambda delays: not delays)  # in seconds, by track
@@ -64,7 +64,7 @@ class Clip(NamedTuple):
 class Timeline:
     sources: dict[str, Source] = field(default_factory=dict)
     clips: list[Clip] = field(default_factory=list)  # the one track so far
-    format: Format | None = None
+    format: MediaFormat | None = None
     _chosen: dict[str, object] = field(default_factory=dict)  # before the first clip
     _indexes: dict[str, int] = field(default_factory=dict)  # where each clip was last seen
     _ids: Iterator[str] = field(default_factory=lambda: iter(()))

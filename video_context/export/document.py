@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from video_context import clock, text
-from video_context.records import Chapter, Passage, Segment
-from video_context.search import passages
-from video_context.search.links import frame_link
+from video_context.core import clock, grouping, text
+from video_context.core.records import Chapter, Passage, Segment
 from video_context.sources import urls
-from video_context.store.video import Video
+from video_context.sources.links import frame_link
+from video_context.store.video_record import Video
 
 PARAGRAPH_WORDS, LONGEST_PARAGRAPH_WORDS = 70, 140
 UNKNOWN_SPEAKER = "Unknown speaker"
@@ -96,7 +95,7 @@ class Document:
         ):
             yield from marks[pending:reached]
             pending = max(pending, reached)
-            for passage in map(passages.as_passage, passages.group(run, enough, most)):
+            for passage in map(grouping.as_passage, grouping.group(run, enough, most)):
                 yield passage._replace(speaker=label(passage.speaker, previous))
                 previous = passage.speaker
         yield from marks[pending:]

@@ -5,8 +5,8 @@ import re
 import tempfile
 from pathlib import Path
 
-from video_context import text
-from video_context.errors import VideoContextError, unless_disk_full
+from video_context.core import text
+from video_context.core.errors import VideoContextError, unless_disk_full
 
 
 def check_free(paths: list[Path], overwrite: bool | None) -> None:

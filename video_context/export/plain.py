@@ -5,11 +5,10 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 
-from video_context import clock, results
+from video_context.core import clock, grouping, results
+from video_context.core.records import Chapter, Passage
+from video_context.core.segments import joined_pieces
 from video_context.export.document import Document
-from video_context.records import Chapter, Passage
-from video_context.search import passages
-from video_context.speech.segments import joined_pieces
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
@@ -17,7 +16,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 def as_txt(document: Document) -> str:
     lines = [f"# {document.title}", *(f"# {name}: {value}" for name, value in document.facts())]
     speaker = None
-    for part in document.flow(passages.ENOUGH_WORDS, passages.MOST_WORDS):
+    for part in document.flow(grouping.ENOUGH_WORDS, grouping.MOST_WORDS):
         if isinstance(part, Chapter):
             lines.append(f"# Chapter: {part.title}")
         elif isinstance(part, Passage):

@@ -5,9 +5,9 @@ import re
 from html import escape
 from urllib.parse import quote
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.records import Chapter
 from video_context.export.document import Document, Slide
-from video_context.records import Chapter
 
 _MARKDOWN = re.compile(r"([\\`*_\[\]<>&#|~$!]|(?<==)=|(?<=%)%)")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -4,13 +4,13 @@ from bisect import bisect_left
 from collections import Counter
 from typing import NamedTuple
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.layout import reading_order
+from video_context.core.records import Box, Span
 from video_context.export.document import Slide
-from video_context.records import Box, Span
-from video_context.screen.order import reading_order
 from video_context.store import content, videos
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 _KEPT = 0.9  # of a slide's lines, while it is still that slide
 _BRIEFEST_SECONDS, _BRIEFEST_PICTURE_SECONDS = 2, 8

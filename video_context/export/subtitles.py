@@ -7,9 +7,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.records import Segment, Word
 from video_context.export.document import Document, label
-from video_context.records import Segment, Word
 
 LINE_CHARACTERS = 42
 # SRT has no escapes. An invisible joiner keeps a player from taking such words for styling or for a cue's times.

@@ -5,22 +5,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
-from video_context import clock, limits, results, text
-from video_context.arguments import Format
-from video_context.errors import VideoContextError
+from video_context.core import clock, limits, results, text
+from video_context.core.arguments import TranscriptFormat
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Span
+from video_context.core.segments import with_whole_words
 from video_context.export import plain, prose, slides, subtitles, word
 from video_context.export.document import Document
 from video_context.export.files import check_free, safe_name, save
-from video_context.records import Span
 from video_context.sources import local, naming
-from video_context.speech.segments import with_whole_words
-from video_context.store import content, jobs, videos
+from video_context.store import content, job_queue, videos
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 WHOLE: Span = (0, math.inf)
 _CONTEXT_SECONDS = 120
-_WRITERS: dict[Format, Callable[[Document], str | bytes]] = {
+_WRITERS: dict[TranscriptFormat, Callable[[Document], str | bytes]] = {
     "txt": plain.as_txt,
     "json": plain.as_json,
     "csv": plain.as_csv,
@@ -32,21 +32,23 @@ _WRITERS: dict[Format, Callable[[Document], str | bytes]] = {
 }
 
 
-def render(document: Document, form: Format) -> bytes:
+def render(document: Document, form: TranscriptFormat) -> bytes:
     written = _WRITERS[form](document)
     return written.encode() if isinstance(written, str) else written
 
 
-def format_for(output: Path | None, asked: Format | None) -> Format:
+def format_for(output: Path | None, asked: TranscriptFormat | None) -> TranscriptFormat:
     suffix = output.suffix[1:].lower() if output else "txt"
-    for form in get_args(Format):
+    for form in get_args(TranscriptFormat):
         if form == (asked or {"markdown": "md", "htm": "html", "": "txt"}.get(suffix, suffix)):
             return form  # type: ignore[no-any-return]
-    raise VideoContextError("INVALID_ARGUMENT", f"No format is called {suffix!r}. Choose from {', '.join(_WRITERS)}.")
+    raise VideoContextError(
+        "INVALID_ARGUMENT", f"No format is called {suffix!r}.", f"Choose from {', '.join(_WRITERS)}."
+    )
 
 
 def load(
-    db: Database, video: Video, span: Span, form: Format, with_slides: bool, most_bytes: float = math.inf
+    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, most_bytes: float = math.inf
 ) -> Document:
     if with_slides and form not in ("md", "docx", "html"):
         raise VideoContextError("INVALID_ARGUMENT", "Slides go with the formats md, docx and html.")
@@ -59,7 +61,7 @@ def load(
         if not video.transcript:
             raise _not_ready(db, video)
         if with_slides and not video.screen:
-            raise VideoContextError("STAGE_NOT_READY", "Its screen has not been read. Ingest it with visual=true.")
+            raise VideoContextError("STAGE_NOT_READY", "Its screen has not been read.", "Ingest it with visual=true.")
         document = Document(video, naming.link(video), [], slides.within(db, video, span) if with_slides else [])
         first = next(content.segments(db, video.key, *span), None)
         if not first:
@@ -79,14 +81,14 @@ def load(
 
 
 def _not_ready(db: Database, video: Video) -> VideoContextError:
-    job = jobs.of(db, video.id)
+    job = job_queue.of(db, video.id)
     if job and job.error_code:
         return VideoContextError(job.error_code, f"There is no transcript. {job.error_detail}")
     advice = "Call get_ingest_status with wait_seconds." if job and job.active else "Ingest the video again."
     return VideoContextError("STAGE_NOT_READY", f"There is no transcript yet. {advice}")
 
 
-def page(db: Database, video: Video, span: Span, form: Format) -> results.TranscriptPage:
+def page(db: Database, video: Video, span: Span, form: TranscriptFormat) -> results.TranscriptPage:
     """Segments have distinct starts, so the start of the first one left out resumes exactly."""
     room = limits.TRANSCRIPT_PAGE_BYTES
     document = load(db, video, span, form, with_slides=False, most_bytes=2 * room)
@@ -116,7 +118,9 @@ def _weight(written: bytes) -> int:
     return len(written) + sum(map(written.count, (b'"', b"\\", b"\n", b"\r")))
 
 
-def cached_file(db: Database, video: Video, span: Span, form: Format, with_slides: bool) -> results.TranscriptPage:
+def cached_file(
+    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool
+) -> results.TranscriptPage:
     document = load(db, video, span, form, with_slides)
     name = "transcript" + ("" if span == WHOLE else f"-{span[0]:.3f}-{span[1]:.3f}") + "-slides" * with_slides
     with db.writing():  # so that no deletion takes the folder away meanwhile
@@ -135,17 +139,17 @@ def cached_file(db: Database, video: Video, span: Span, form: Format, with_slide
 
 
 def to_file(
-    db: Database, video: Video, span: Span, form: Format, with_slides: bool, path: Path, overwrite: bool
+    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, path: Path, overwrite: bool
 ) -> None:
     check_free([path, *[_slide_folder(path)] * (with_slides and form == "md")], overwrite)
     source = naming.source_path(video)
     if source and local.exists(path) and local.exists(source) and path.samefile(source):
-        raise VideoContextError("INVALID_ARGUMENT", "That is the video itself. Choose another name.")
+        raise VideoContextError("INVALID_ARGUMENT", "That is the video itself.", "Choose another name.")
     _write(load(db, video, span, form, with_slides), form, path)
 
 
 def to_folder(
-    db: Database, chosen: list[Video], form: Format, with_slides: bool, folder: Path, overwrite: bool
+    db: Database, chosen: list[Video], form: TranscriptFormat, with_slides: bool, folder: Path, overwrite: bool
 ) -> results.Export:
     ready = {folder / file_name(video, form): video for video in chosen if video.transcript}
     index = folder / "index.csv"
@@ -161,7 +165,7 @@ def to_folder(
     return results.Export(files=[text.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
 
 
-def file_name(video: Video, form: Format) -> str:
+def file_name(video: Video, form: TranscriptFormat) -> str:
     return f"{safe_name(video.about.title)} [{video.id}].{form}"
 
 
@@ -169,7 +173,7 @@ def _slide_folder(path: Path) -> Path:
     return path.with_name(f"{path.stem} slides")
 
 
-def _write(document: Document, form: Format, path: Path) -> None:
+def _write(document: Document, form: TranscriptFormat, path: Path) -> None:
     if document.slides and form == "md":
         document.slide_folder = text.readable(_slide_folder(path).name)
         for number, slide in enumerate(document.slides, 1):

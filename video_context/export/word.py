@@ -3,10 +3,10 @@
 import io
 from typing import Any
 
-from video_context import clock
+from video_context.core import clock
+from video_context.core.records import Chapter
 from video_context.export.document import Document, Slide
 from video_context.export.prose import safe_url
-from video_context.records import Chapter
 
 # Word takes the language of East Asian and of complex scripts from attributes of their own.
 _SCRIPT_ATTRIBUTES = dict.fromkeys(("zh", "ja", "ko"), "w:eastAsia")

@@ -12,17 +12,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from video_context import settings as configuration
-from video_context.errors import VideoContextError, as_coded
-from video_context.ingest import pipeline, workers
-from video_context.ingest.acquire import Update
+from video_context.core import extras
+from video_context.core import settings as configuration
+from video_context.core.errors import VideoContextError, as_coded
+from video_context.core.records import Transcript
+from video_context.extractors.embedding import Vectors
+from video_context.extractors.speech.acquisition import Update
+from video_context.extractors.speech.listener import SpeechOptions
+from video_context.ingest import pipeline
 from video_context.ingest.extraction import KEYFRAMES, Description, Extraction, Seen
-from video_context.ingest.listening import SpeechOptions
-from video_context.records import Transcript
-from video_context.search.embedding import Vectors
-from video_context.store import jobs
+from video_context.jobs import workers
+from video_context.store import job_queue
 from video_context.store.database import Database
-from video_context.toolchain import choices
 
 _FIRST_SLOT = 100  # clear of the local workers'
 _MOST_JOBS = 256
@@ -42,7 +43,7 @@ _SHARED_SETTINGS = {
 @contextmanager
 def driving(db: Database, address: str) -> Iterator[int]:
     """Runs the jobs that are reserved for the slot which it yields."""
-    if not choices.installed("distributed"):
+    if not extras.is_installed("distributed"):
         raise VideoContextError(
             "BINARY_MISSING",
             'Dask comes with the `cluster` extra: `uv sync --extra cluster`, or `pip install ".[cluster]"`.',
@@ -58,7 +59,7 @@ def driving(db: Database, address: str) -> Iterator[int]:
             with suppress(TimeoutError):
                 stack.enter_context(workers.lock(db.root, slot, 0))
                 break
-        workers.bury(db, slot)
+        workers.fail_orphaned_jobs(db, slot)
         leaving = threading.Event()
         pool = stack.enter_context(ThreadPoolExecutor(_MOST_JOBS + 1))
         dispatcher = pool.submit(_dispatch, db, slot, client, pool, leaving)
@@ -67,13 +68,13 @@ def driving(db: Database, address: str) -> Iterator[int]:
         finally:
             leaving.set()
             dispatcher.result()
-            _stop(db, slot, jobs.STOPPED)
+            _stop(db, slot, job_queue.STOPPED)
 
 
 def _stop(db: Database, slot: int, why: VideoContextError) -> None:
     with db.writing():
-        for job in jobs.in_slot(db, slot):
-            jobs.finish(db, job.id, "error", why)
+        for job in job_queue.in_slot(db, slot):
+            job_queue.finish(db, job.id, "error", why)
 
 
 def _dispatch(db: Database, slot: int, client: Any, pool: ThreadPoolExecutor, leaving: threading.Event) -> None:
@@ -82,8 +83,8 @@ def _dispatch(db: Database, slot: int, client: Any, pool: ThreadPoolExecutor, le
     while not leaving.wait(_POLL_SECONDS):
         running = [each for each in running if not each.done()]
         try:
-            room = min(_MOST_JOBS, 2 + sum(client.nthreads().values())) if jobs.queued_count(db, slot) else 0
-            while len(running) < room and (job := jobs.claim(db, slot, reserved_for=slot)):
+            room = min(_MOST_JOBS, 2 + sum(client.nthreads().values())) if job_queue.queued_count(db, slot) else 0
+            while len(running) < room and (job := job_queue.claim(db, slot, reserved_for=slot)):
                 running.append(pool.submit(pipeline.run, db, job, partial(_Remote, client=client)))
         except Exception as error:
             _stop(db, slot, as_coded(error, "NETWORK"))
@@ -149,7 +150,7 @@ class _Remote(Extraction):
             outcome: _Outcome = future.result()
         except (KilledWorker, CancelledError) as error:
             raise VideoContextError(
-                "INGEST_INTERRUPTED", f"The cluster lost the task ({error}). Ingest again."
+                "INGEST_INTERRUPTED", f"The cluster lost the task ({error}).", "Ingest again."
             ) from None
         finally:
             future.release()

@@ -7,17 +7,18 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from video_context import text
-from video_context.ingest.acquire import Acquisition, Update
-from video_context.ingest.listening import Listener, SpeechOptions
-from video_context.records import About, Screen, ScreenLine, Segment, Signal, Transcript
-from video_context.search import embedding
-from video_context.search.embedding import Vectors
-from video_context.settings import Settings
+from video_context.core import text
+from video_context.core.records import Metadata, Screen, ScreenLine, Segment, Signal, Transcript
+from video_context.core.settings import Settings
+from video_context.extractors import embedding
+from video_context.extractors.embedding import Vectors
+from video_context.extractors.speech import align, fillers
+from video_context.extractors.speech.acquisition import Acquisition, Update
+from video_context.extractors.speech.listener import Listener, SpeechOptions
+from video_context.media import ffmpeg
+from video_context.media.picture_feed import PictureFeed
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
-from video_context.speech import align, fillers
-from video_context.toolchain import choices
 
 KEYFRAMES = "keyframes.mkv"  # in the work folder
 
@@ -31,7 +32,7 @@ class Observer(Protocol):
 
 
 class Description(NamedTuple):
-    about: About
+    about: Metadata
     notes: list[str]
     captions_signature: str
     provider: str
@@ -86,13 +87,13 @@ class Extraction:
             return json.dumps([word for _, words in found for word in words]).encode(), [
                 each for run, _ in found for each in run
             ]
-        from video_context.signals import scenes
+        from video_context.extractors import scenes
 
         media = self._recording.picture()
         boundaries = (
             None
             if media.video is None
-            else scenes.boundaries(media.path, media.video, duration, self.observer.progress)
+            else scenes.boundaries(PictureFeed(media.path, media.video), duration, self.observer.progress)
         )
         return json.dumps(boundaries).encode(), []
 
@@ -103,12 +104,19 @@ class Extraction:
         media, about = self._recording.picture(), self._recording.about
         if media.video is None:
             return Seen(Screen(engine=None), [], [], [])
-        from video_context.screen import ocr, scan
+        from video_context.extractors.screen import ocr, scan
 
         language = language or about.language or text.guess_language(about.title)
         engine, note = ocr.load(self.settings, language, self.observer.fetching)
-        ffmpeg, target = partial(choices.ffmpeg, self.settings), self.folder / KEYFRAMES
-        found = scan.scan(media.path, media.video, about.duration or 1, engine, ffmpeg, target, self.observer.progress)
+        find_ffmpeg, target = partial(ffmpeg.executable, self.settings), self.folder / KEYFRAMES
+        found = scan.scan(
+            PictureFeed(media.path, media.video),
+            about.duration or 1,
+            engine,
+            find_ffmpeg,
+            target,
+            self.observer.progress,
+        )
         notes = [note] if note else []
         if found.damage.matters or not found.keyframes:
             lost = found.damage.seconds if found.keyframes else about.duration

@@ -2,7 +2,7 @@
 
 import time
 
-from video_context.records import Progress
+from video_context.core.records import Progress
 from video_context.store.database import Database
 
 YOUTUBE_SECONDS = 12  # between videos, since YouTube allows about 300 an hour

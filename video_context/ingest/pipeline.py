@@ -5,23 +5,32 @@ from contextlib import suppress
 from functools import partial
 from urllib.parse import urlsplit
 
-from video_context import paths, text
-from video_context.errors import Code, RateLimited, VideoContextError, as_coded
-from video_context.ingest import batches, overlay, pacing, registering, replacing, retention, storing, submit
+from video_context.core import paths, text
+from video_context.core.errors import Code, RateLimited, VideoContextError, as_coded
+from video_context.core.records import Kind, MediaFormat, Metadata
+from video_context.extractors.speech.listener import SpeechOptions
+from video_context.ingest import (
+    batches,
+    corrector,
+    indexing,
+    notebook_sync,
+    pacing,
+    registering,
+    replacing,
+    retention,
+    storing,
+    submit,
+)
 from video_context.ingest import request as requests
 from video_context.ingest.extraction import KEYFRAMES, Extraction, Extractor
-from video_context.ingest.listening import SpeechOptions
-from video_context.ingest.reporter import Cancelled, Reporter
 from video_context.ingest.request import Request, Stage
-from video_context.notes import corrections
-from video_context.records import About, Format, Kind
-from video_context.search import indexing
+from video_context.jobs.reporter import Cancelled, Reporter
+from video_context.models import choices
 from video_context.sources import identity, local, naming, urls
-from video_context.store import content, jobs, kept, notebook, passages, quota, videos
+from video_context.store import annotations, content, job_queue, passages, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
-from video_context.toolchain import choices
+from video_context.store.video_record import Video
 
 _FAILURES: dict[Stage, tuple[Code, str]] = {
     "speech": ("ASR_FAILED", "The transcript is missing or incomplete."),
@@ -37,30 +46,30 @@ class _Redirected(Exception):
     """The source turned out to be a playlist, or a video that the library has under another name."""
 
 
-def run(db: Database, job: jobs.Job, elsewhere: Extractor | None = None) -> None:
+def run(db: Database, job: job_queue.Job, elsewhere: Extractor | None = None) -> None:
     request = Request.decoded(job.request)
     reporter = Reporter(db, job, None if elsewhere else request.job_settings().stall_seconds)
-    book = Notebook(request.job_settings().data_root, index=db)
+    notebook = Notebook(request.job_settings().data_root, index=db)
     try:
         if video := videos.find(db, job.subject):
-            _Ingest(db, book, job, video, request, reporter, elsewhere or Extraction).run()
+            _Ingest(db, notebook, job, video, request, reporter, elsewhere or Extraction).run()
         else:
-            batches.expand(db, book, job, requests.load_sources(db, job.id), reporter)
+            batches.expand(db, notebook, job, requests.load_sources(db, job.id), reporter)
     except Cancelled:
         pass
     except Exception as error:
         why = _coded(error, "CACHE_WRITE_FAILED" if isinstance(error, OSError) else "INTERNAL_ERROR")
-        jobs.finish(db, job.id, "done" if request.signals and not request.speech else "error", why)
+        job_queue.finish(db, job.id, "done" if request.signals and not request.speech else "error", why)
     finally:
         reporter.close()
-        book.close()
+        notebook.close()
     with suppress(VideoContextError):
         quota.remove_work_folder(db, job.id)
-        if not jobs.queued_count(db):  # Jobs that were stopped while they waited have left theirs.
+        if not job_queue.queued_count(db):  # Jobs that were stopped while they waited have left theirs.
             quota.sweep(db)
 
 
-def _fullest(*descriptions: About) -> Format | None:
+def _fullest(*descriptions: Metadata) -> MediaFormat | None:
     """A job that fetched only the sound says less than one that fetched the picture too."""
     return max(
         (each.format for each in descriptions if each.format),
@@ -80,14 +89,14 @@ class _Ingest:
     def __init__(
         self,
         db: Database,
-        book: Notebook,
-        job: jobs.Job,
+        notebook: Notebook,
+        job: job_queue.Job,
         video: Video,
         request: Request,
         reporter: Reporter,
         extractor: Extractor,
     ) -> None:
-        self._db, self._book, self._job, self._key = db, book, job, video.key
+        self._db, self._notebook, self._job, self._key = db, notebook, job, video.key
         self._request, self._reporter, self._extractor = request, reporter, extractor
         self._settings, self._folder = request.job_settings(), quota.work_folder(db, job.id)
         self._origin, self._path = video.source, naming.source_path(video)
@@ -106,7 +115,7 @@ class _Ingest:
         self._folder.mkdir(parents=True, exist_ok=True)
         with suppress(_Redirected):
             if self._job.batched and self._request.speech:
-                batches.check_room(self._db, self._book, self._job)
+                batches.check_room(self._db, self._notebook, self._job)
             if self._request.speech:
                 self._hash_whole(only_if_doubtful=True)
             try:
@@ -140,15 +149,15 @@ class _Ingest:
         if self._request.speech:  # A measurement or a repair may have been started by a call that only reads.
             with retention.when_writable(self._db):
                 with self._reporter.writing():
-                    retention.save(self._db, self._book, self._video)
-                retention.prune(self._db, self._book, after=self._job)
+                    retention.save(self._db, self._notebook, self._video)
+                retention.prune(self._db, self._notebook, after=self._job)
         with self._reporter.writing() as job:
             if (amended := Request.decoded(job.request)) != self._request:
                 self._request, self._tried = (
                     amended.model_copy(update={"force": amended.force and not self._request.force}),
                     set(),
                 )
-                jobs.amend(self._db, job.id, self._request.encoded(), job.batched)
+                job_queue.amend(self._db, job.id, self._request.encoded(), job.batched)
                 return False
             video = self._video
             usable = bool(video.transcript and video.transcript.segment_count) or bool(
@@ -160,7 +169,7 @@ class _Ingest:
             videos.touch(self._db, [video.key])
             if video.embed_model and video.failure and video.failure.code == "EMBED_FAILED":
                 videos.update(self._db, video, failure=None)
-            jobs.finish(self._db, job.id, "error" if failed else "done", next(iter(self._errors.values()), None))
+            job_queue.finish(self._db, job.id, "error" if failed else "done", next(iter(self._errors.values()), None))
         return True
 
     def _attempt(self, stage: Stage, until: float) -> None:
@@ -199,8 +208,10 @@ class _Ingest:
             self._use_whole_url()
         found = self._extraction.describe()
         if found.entries is not None:
-            batches.become(self._db, self._book, self._job, self._video, found.about.title, self._reporter)
-            batches.expand(self._db, self._book, self._job, found.entries, self._reporter)
+            batches.convert_to_batch(
+                self._db, self._notebook, self._job, self._video, found.about.title, self._reporter
+            )
+            batches.expand(self._db, self._notebook, self._job, found.entries, self._reporter)
             raise _Redirected
         if found.site_name:
             self._also_known_as(found.site_name)
@@ -243,7 +254,7 @@ class _Ingest:
         """Store the hash. If the notebook has this content under another id, add that video, to merge this one into."""
         video, sha256 = self._video, name.removeprefix("sha256:")
         video = videos.update(self._db, video, source=video.source.model_copy(update={"sha256": sha256}))
-        known = identity.id_by_hash(self._book, video.source.content_id or video.id, sha256)
+        known = identity.id_by_hash(self._notebook, video.source.content_id or video.id, sha256)
         if known and not videos.find(self._db, known) and not videos.find(self._db, name):
             videos.alias(self._db, videos.add(self._db, known, video.source, video.about), name)
 
@@ -254,15 +265,15 @@ class _Ingest:
                 videos.alias(self._db, video, name)
                 return
             videos.merge(self._db, video, original)
-            jobs.clear(self._db, video.id)
+            job_queue.clear(self._db, video.id)
             if self._url:
                 urls.remember(original.id, self._url)
             else:
                 registering.seen_at(self._db, original, video.source)
-            original = retention.apply_choices(self._db, self._book, naming.require(self._db, name), None, False)
+            original = retention.apply_choices(self._db, self._notebook, naming.require(self._db, name), None, False)
             with retention.when_writable(self._db):
-                retention.save(self._db, self._book, original)
-                kept.forget(self._book, video.id)
+                retention.save(self._db, self._notebook, original)
+                retained.forget(self._notebook, video.id)
             submit.queue(self._db, original, Request.decoded(job.request), job.batched)
         raise _Redirected
 
@@ -283,14 +294,14 @@ class _Ingest:
             self._check_unchanged()
             with self._reporter.writing():
                 replacing.store(self._db, self._video, plan, group)
-                overlay.correct(self._db, self._book, self._video)
+                notebook_sync.correct(self._db, self._notebook, self._video)
             if group[-1].rate_limited:
                 self._stop_at_rate_limit()
         self._describe()
 
     def _glossary(self) -> list[str]:
-        written = notebook.corrections(self._book, None) if self._request.use_glossary else []
-        return corrections.glossary(written, videos.collections_of(self._db, self._key))
+        written = annotations.corrections(self._notebook, None) if self._request.use_glossary else []
+        return corrector.glossary(written, videos.collections_of(self._db, self._key))
 
     def _signals(self, until: float) -> None:
         said = self._video.transcript

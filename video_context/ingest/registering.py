@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from video_context import paths
-from video_context.errors import failing_as
-from video_context.records import About
+from video_context.core import paths
+from video_context.core.errors import failing_as
+from video_context.core.records import Metadata
 from video_context.sources import identity as identities
 from video_context.sources import local, sidecars
 from video_context.sources.local import Identity
-from video_context.store import content, jobs, videos
+from video_context.store import content, job_queue, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video import Origin, Video
+from video_context.store.video_record import Origin, Video
 
 
 class Examined(NamedTuple):
@@ -21,7 +21,7 @@ class Examined(NamedTuple):
     path: Path
     identity: Identity
     origin: Origin
-    about: About | None  # None for content that the library has
+    about: Metadata | None  # None for content that the library has
     grown_from: str | None  # a video's id
 
 
@@ -46,14 +46,14 @@ def examine(db: Database, path: Path) -> Examined:
     return Examined(path, identity, origin, None if videos.find(db, identity.name) else _described(path), grown_from)
 
 
-def register(db: Database, book: Notebook, file: Examined) -> Video:
+def register(db: Database, notebook: Notebook, file: Examined) -> Video:
     """Find or add the file's video, inside the caller's transaction."""
     if video := videos.find(db, file.identity.name):
         video = seen_at(db, video, file.origin)
     elif file.grown_from and (video := videos.find(db, file.grown_from)):
         video = _outdated(db, video, file.origin, file.about or _described(file.path))
     else:
-        video_id = _free_id(db, book, file.path, file.identity)
+        video_id = _free_id(db, notebook, file.path, file.identity)
         video = videos.add(db, video_id, file.origin, file.about or _described(file.path))
     videos.alias(db, video, file.identity.name, file.origin.locator)
     return video
@@ -64,7 +64,9 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
     said, source = video.transcript, video.source
     moved = source.seen_at(place.locator, place.stamp)
     is_elsewhere = place.locator != source.locator and paths.stamp(paths.from_uri(source.locator)) == source.stamp
-    if is_elsewhere and jobs.is_under_way(db, video.id):  # The job stays with its own file, and that file's captions.
+    if is_elsewhere and job_queue.is_under_way(
+        db, video.id
+    ):  # The job stays with its own file, and that file's captions.
         return videos.update(db, video, source=moved.seen_at(source.locator, source.stamp))
     if said and said.captions_beside != place.locator and not local.exists(paths.from_uri(said.captions_beside)):
         captions = sidecars.beside(paths.from_uri(place.locator))
@@ -73,8 +75,8 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
     return videos.update(db, video, source=moved, transcript=said)
 
 
-def _free_id(db: Database, book: Notebook, path: Path, identity: Identity) -> str:
-    wanted = identities.known_id(book, path, identity)
+def _free_id(db: Database, notebook: Notebook, path: Path, identity: Identity) -> str:
+    wanted = identities.known_id(notebook, path, identity)
     return wanted if wanted and not videos.find(db, wanted) else local.spare_id(identity)
 
 
@@ -90,7 +92,7 @@ def _has_grown(video: Video, path: Path) -> bool:
     return local.growth_mark(path, size) == source.growth_mark
 
 
-def _outdated(db: Database, video: Video, origin: Origin, about: About) -> Video:
+def _outdated(db: Database, video: Video, origin: Origin, about: Metadata) -> Video:
     """It keeps its id, and so its notes, and its index stays until the new one is there."""
     videos.unalias(db, video, "sha256:", "sampled:", "file:")
     content.clear_signals(db, video.key)
@@ -105,7 +107,7 @@ def _outdated(db: Database, video: Video, origin: Origin, about: About) -> Video
     )
 
 
-def _described(path: Path) -> About:
+def _described(path: Path) -> Metadata:
     from video_context.media import probe
     from video_context.sources import recording
 

@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-from video_context import text
+from video_context.core import text
+from video_context.core.records import Segment, Transcript
+from video_context.core.words import terms
+from video_context.extractors.speech.acquisition import Update
+from video_context.extractors.speech.listener import SpeechOptions
 from video_context.ingest import storing
-from video_context.ingest.acquire import Update
-from video_context.ingest.listening import SpeechOptions
 from video_context.ingest.request import Request, asks_for_another_transcript
-from video_context.records import Segment, Transcript
-from video_context.search import terms
 from video_context.store import content, videos
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 _LEAST_SHARE = 0.5  # of the stored words; captions with fewer have been cut short
 

@@ -4,20 +4,20 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from video_context import paths
-from video_context.errors import failing_as
-from video_context.records import Signal, Stored, Transcript
-from video_context.settings import Settings
+from video_context.core import paths
+from video_context.core.errors import failing_as
+from video_context.core.records import Record, Signal, Transcript
+from video_context.core.settings import Settings
+from video_context.models import choices
 from video_context.sources import local, sidecars
 from video_context.store import content, quota
 from video_context.store.database import Database
-from video_context.store.video import Video
-from video_context.toolchain import choices
+from video_context.store.video_record import Video
 
 Stage = Literal["speech", "screen", "vectors", "signals"]
 
 
-class Request(Stored):
+class Request(Record):
     whisper_fallback: bool = True
     force_whisper: bool = False
     force: bool = False

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from video_context import paths, text
-from video_context.errors import VideoContextError
+from video_context.core import paths, text
+from video_context.core.errors import VideoContextError
+from video_context.core.settings import Settings
 from video_context.ingest.request import captions_changed
-from video_context.settings import Settings
 from video_context.sources import local, naming, urls
-from video_context.store import content, jobs, kept, quota, videos
+from video_context.store import content, job_queue, quota, retained, videos
 from video_context.store.database import Database
-from video_context.store.kept import KeptVideo, SavedText
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
+from video_context.store.retained import RetainedVideo, SavedText
+from video_context.store.video_record import Video
 
 LIBRARY_SETTINGS = ("max_cache_gb", "embed_model")
 
@@ -29,17 +29,17 @@ def when_writable(db: Database) -> Iterator[None]:
         db.remember("unsaved_choices", 1)
 
 
-def remember_setting(db: Database, book: Notebook, name: str, value: object) -> None:
+def remember_setting(db: Database, notebook: Notebook, name: str, value: object) -> None:
     db.remember(name, value)
-    if value is not None or book.exists():
+    if value is not None or notebook.exists():
         with when_writable(db):
-            book.remember(name, value)
+            notebook.remember(name, value)
 
 
-def remember_quota(db: Database, book: Notebook, settings: Settings) -> None:
+def remember_quota(db: Database, notebook: Notebook, settings: Settings) -> None:
     """MCP clients drop most variables, so a process that was not told uses what the library was last told."""
     if settings.max_cache_gb:
-        remember_setting(db, book, "max_cache_gb", settings.max_cache_gb)
+        remember_setting(db, notebook, "max_cache_gb", settings.max_cache_gb)
 
 
 def is_replaceable(db: Database, video: Video) -> bool:
@@ -51,27 +51,27 @@ def is_replaceable(db: Database, video: Video) -> bool:
     return state == "intact" and not captions_are_gone
 
 
-def save(db: Database, book: Notebook, video: Video) -> None:
+def save(db: Database, notebook: Notebook, video: Video) -> None:
     """Bring the notebook's record of a video up to date, if there is anything to keep."""
-    collections, known = videos.collections_of(db, video.key), kept.find(book, video.id)
+    collections, known = videos.collections_of(db, video.key), retained.find(notebook, video.id)
     if not (collections or video.pinned or known):
         return
-    with book.writing():
-        kept.record(book, video, collections)
+    with notebook.writing():
+        retained.record(notebook, video, collections)
         if video.pinned:
-            kept.set_pinned(book, video.id, True)
+            retained.set_pinned(notebook, video.id, True)
         had_text = known and known.has_text
         if video.pinned or (had_text and not is_replaceable(db, video)):
-            _save_text(db, book, video)
+            _save_text(db, notebook, video)
         elif had_text and video.transcript and not (known and known.pinned):
-            kept.set_text(book, video.id, None)
+            retained.set_text(notebook, video.id, None)
 
 
-def _save_text(db: Database, book: Notebook, video: Video) -> None:
+def _save_text(db: Database, notebook: Notebook, video: Video) -> None:
     if not (video.transcript or video.screen):
         return
-    with db.reading(), book.writing():
-        kept.record(book, video, videos.collections_of(db, video.key))
+    with db.reading(), notebook.writing():
+        retained.record(notebook, video, videos.collections_of(db, video.key))
         saved = SavedText(
             about=video.about,
             notes=video.notes,
@@ -80,27 +80,27 @@ def _save_text(db: Database, book: Notebook, video: Video) -> None:
             screen=video.screen,
             lines=content.screen_lines(db, video.key),
         )
-        kept.set_text(book, video.id, saved)
+        retained.set_text(notebook, video.id, saved)
 
 
-def pin(db: Database, book: Notebook, video: Video, pinned: bool) -> Video:
+def pin(db: Database, notebook: Notebook, video: Video, pinned: bool) -> Video:
     with db.writing():
         video = videos.update(db, video, pinned=pinned)
-        if not pinned and kept.find(book, video.id):
-            kept.set_pinned(book, video.id, False)
-        save(db, book, video)
+        if not pinned and retained.find(notebook, video.id):
+            retained.set_pinned(notebook, video.id, False)
+        save(db, notebook, video)
     return video
 
 
-def apply_choices(db: Database, book: Notebook, video: Video, collection: str | None, pinned: bool) -> Video:
+def apply_choices(db: Database, notebook: Notebook, video: Video, collection: str | None, pinned: bool) -> Video:
     """Give a video the pin, collections and saved text that it had, and the pin and collection that are asked for."""
     with db.writing():
         if not videos.by_keys(db, [video.key]):
-            raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now. Ingest it again.")
-        known = kept.find(book, video.id)
+            raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now.", "Ingest it again.")
+        known = retained.find(notebook, video.id)
         if known and known.has_text and not (video.transcript or video.screen):
-            video = _with_saved_text(db, book, video)
-        earlier = kept.collections_of(book, video.id) if known else []
+            video = _with_saved_text(db, notebook, video)
+        earlier = retained.collections_of(notebook, video.id) if known else []
         for name in filter(None, [*earlier, collection]):
             videos.collect(db, video, name)
         newly_pinned = not video.pinned and (pinned or bool(known and known.pinned))
@@ -108,49 +108,51 @@ def apply_choices(db: Database, book: Notebook, video: Video, collection: str | 
             video = videos.update(db, video, pinned=True)
         if newly_pinned or (collection and collection not in earlier) or (known and known.source != video.source):
             with when_writable(db):
-                save(db, book, video)
+                save(db, notebook, video)
     return video
 
 
-def _with_saved_text(db: Database, book: Notebook, video: Video) -> Video:
-    from video_context.ingest import overlay, storing
+def _with_saved_text(db: Database, notebook: Notebook, video: Video) -> Video:
+    from video_context.ingest import notebook_sync, storing
 
-    if saved := kept.saved_text(book, video.id):
-        overlay.correct(db, book, storing.store_saved(db, video, saved))
+    if saved := retained.saved_text(notebook, video.id):
+        notebook_sync.correct(db, notebook, storing.store_saved(db, video, saved))
     return videos.by_keys(db, [video.key])[video.key]
 
 
-def prune(db: Database, book: Notebook, after: jobs.Job | None = None) -> quota.Pruned:
-    return quota.prune(db, quota.budget(db), partial(is_replaceable, db), partial(_save_text, db, book), after)
+def prune(db: Database, notebook: Notebook, after: job_queue.Job | None = None) -> quota.Pruned:
+    return quota.prune(db, quota.budget(db), partial(is_replaceable, db), partial(_save_text, db, notebook), after)
 
 
-def kept_as(book: Notebook, name: str) -> KeptVideo | None:
+def kept_as(notebook: Notebook, name: str) -> RetainedVideo | None:
     """The video that an id, a URL or a path stands for in the notebook."""
     path, bare = local.as_path(name), local.unquoted(name)
     url = None if local.exists(path) else urls.as_url(bare)
-    return kept.find(book, urls.video_id(url) if url else text.clean(bare)) or kept.at(book, path.as_uri())
+    return retained.find(notebook, urls.video_id(url) if url else text.clean(bare)) or retained.at(
+        notebook, path.as_uri()
+    )
 
 
-def saved_as(book: Notebook, name: str) -> KeptVideo | None:
+def saved_as(notebook: Notebook, name: str) -> RetainedVideo | None:
     """The same, if it has saved text. A path counts unless its file now holds something else."""
-    known, path = kept_as(book, name), local.as_path(name)
+    known, path = kept_as(notebook, name), local.as_path(name)
     if not known or not known.has_text:
         return None
     return known if paths.stamp(path) in (None, known.source.stamp) else None
 
 
-def restore(db: Database, book: Notebook, known: KeptVideo) -> Video:
+def restore(db: Database, notebook: Notebook, known: RetainedVideo) -> Video:
     """Put saved text back into the index. Its keyframes return when its source is ingested again."""
     with db.writing():
         if video := videos.find(db, known.video_id):
             return video
-        saved = kept.saved_text(book, known.video_id)
+        saved = retained.saved_text(notebook, known.video_id)
         if not saved:
-            raise VideoContextError("NOT_INGESTED", f"{known.video_id} was deleted just now. Ingest it again.")
+            raise VideoContextError("NOT_INGESTED", f"{known.video_id} was deleted just now.", "Ingest it again.")
         source = known.source
         video = videos.add(db, known.video_id, source, saved.about)
         names = [source.locator, *source.copies] if source.kind == "local" else []
         if source.sha256:
             names.append(f"sha256:{source.sha256}")
         videos.alias(db, video, *(name for name in names if not videos.find(db, name)))
-        return apply_choices(db, book, video, None, pinned=False)
+        return apply_choices(db, notebook, video, None, pinned=False)

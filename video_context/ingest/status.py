@@ -4,15 +4,15 @@ import time
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from video_context import paths, results, text
-from video_context.errors import Code, VideoContextError
+from video_context.core import paths, results, text
+from video_context.core.errors import Code, VideoContextError
 from video_context.ingest import request as requests
-from video_context.ingest import workers
+from video_context.jobs import workers
+from video_context.models import choices
 from video_context.sources import local, naming, sidecars
-from video_context.store import jobs, quota, videos
+from video_context.store import job_queue, quota, videos
 from video_context.store.database import Database
-from video_context.store.video import Origin, Video
-from video_context.toolchain import choices
+from video_context.store.video_record import Origin, Video
 
 _NAMED_VIDEOS = 30
 _POLL_SECONDS = 0.02
@@ -22,19 +22,19 @@ _LONGEST_WAIT_SECONDS = 47  # leaves the rest of a call room within a client's 5
 def wait(db: Database, subject: str, seconds: float) -> None:
     deadline = time.monotonic() + min(seconds, _LONGEST_WAIT_SECONDS)
     while True:
-        workers.tend(db, if_due=True)
+        workers.ensure_workers(db, if_due=True)
         video = videos.find(db, subject)  # Its job may have found it to be another video.
-        if time.monotonic() >= deadline or not jobs.is_under_way(db, video.id if video else subject):
+        if time.monotonic() >= deadline or not job_queue.is_under_way(db, video.id if video else subject):
             return
         time.sleep(_POLL_SECONDS if video else 10 * _POLL_SECONDS)
 
 
-def of(db: Database, subject: str) -> results.Status:
+def build_status(db: Database, subject: str) -> results.Status:
     with db.reading():
-        if not videos.find(db, subject) and (collection := jobs.batch_collection(db, subject)):
+        if not videos.find(db, subject) and (collection := job_queue.batch_collection(db, subject)):
             return _of_batch(db, subject, collection)
         video = naming.require(db, subject)
-        job = jobs.of(db, video.id)
+        job = job_queue.of(db, video.id)
         running = bool(job and job.active)
         stage, error = _outcome(video, job)
         evictions = [each for each in quota.evictions_since(db, job.queued_at) if each.cause == video.id] if job else []
@@ -56,7 +56,7 @@ def of(db: Database, subject: str) -> results.Status:
         )
 
 
-def _outcome(video: Video, job: jobs.Job | None) -> tuple[str, results.Failure | None]:
+def _outcome(video: Video, job: job_queue.Job | None) -> tuple[str, results.Failure | None]:
     """The stage and the error. A video has one job row, so a measurement's must not hide how its ingest ended."""
     if job and job.active:
         return job.stage, None
@@ -160,7 +160,7 @@ def _transcript_notes(video: Video, state: naming.SourceState) -> list[str]:
     return found
 
 
-def listed(video: Video, job: jobs.Job | None) -> results.ListedVideo:
+def listed(video: Video, job: job_queue.Job | None) -> results.ListedVideo:
     return results.ListedVideo(
         video_id=video.id,
         title=video.about.title,
@@ -174,10 +174,10 @@ def listed(video: Video, job: jobs.Job | None) -> results.ListedVideo:
 
 
 def _of_batch(db: Database, batch: str, collection: str) -> results.Status:
-    items, job = jobs.items(db, batch), jobs.of(db, batch)
-    running = jobs.is_under_way(db, batch)
+    items, job = job_queue.items(db, batch), job_queue.of(db, batch)
+    running = job_queue.is_under_way(db, batch)
 
-    def entries(chosen: list[jobs.Item]) -> list[results.BatchEntry]:
+    def entries(chosen: list[job_queue.Item]) -> list[results.BatchEntry]:
         return [
             results.BatchEntry(
                 source=item.source,

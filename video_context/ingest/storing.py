@@ -3,15 +3,15 @@
 import hashlib
 from pathlib import Path
 
-from video_context.ingest.acquire import Update
+from video_context.core import segments
+from video_context.core.records import ScreenLine
+from video_context.extractors.speech.acquisition import Update
+from video_context.ingest import indexing
 from video_context.ingest.extraction import Seen
-from video_context.records import ScreenLine
-from video_context.search import indexing
-from video_context.speech import segments
 from video_context.store import content, passages, videos
 from video_context.store.database import Database
-from video_context.store.kept import SavedText
-from video_context.store.video import Video
+from video_context.store.retained import SavedText
+from video_context.store.video_record import Video
 
 
 def note(db: Database, video: Video, stage: str, notes: list[str]) -> Video:

@@ -2,30 +2,31 @@
 
 from typing import Any
 
-from video_context.ingest import retention, submit, workers
+from video_context.core.settings import Settings
+from video_context.ingest import retention, submit
 from video_context.ingest.request import Request
-from video_context.settings import Settings
+from video_context.jobs import workers
+from video_context.models import choices
 from video_context.sources import naming, urls
-from video_context.store import jobs, kept, notebook, quota, videos
+from video_context.store import annotations, job_queue, quota, retained, videos
 from video_context.store.database import Database
-from video_context.store.kept import KeptVideo
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
-from video_context.toolchain import choices
+from video_context.store.retained import RetainedVideo
+from video_context.store.video_record import Video
 
 
-def on_opening(db: Database, book: Notebook, settings: Settings) -> None:
+def on_opening(db: Database, notebook: Notebook, settings: Settings) -> None:
     if db.setting("unchecked_urls"):
         with db.unless_busy():  # A library that cannot be written can still be searched.
             _withhold_secrets(db)
     if db.setting("unsaved_choices"):
         with db.unless_busy():
-            _save_choices(db, book)
+            _save_choices(db, notebook)
     with db.unless_busy():
-        _adopt_notebook(db, book, settings)
+        _adopt_notebook(db, notebook, settings)
     if settings.embed_model:
         model = choices.embed_model(settings.embed_model)
-        retention.remember_setting(db, book, "embed_model", model if isinstance(model, str) else None)
+        retention.remember_setting(db, notebook, "embed_model", model if isinstance(model, str) else None)
     identity = choices.embed_identity(db.setting("embed_model"))
     with db.unless_busy():
         if db.setting("embed_identity") != identity:
@@ -34,7 +35,7 @@ def on_opening(db: Database, book: Notebook, settings: Settings) -> None:
                     submit.queue(db, video, repair(settings, force=False), batched=True)
                 db.remember("embed_identity", identity)
                 db.remember("notebook", None)
-        workers.tend(db)
+        workers.ensure_workers(db)
         quota.sweep(db, thorough=True)
 
 
@@ -51,7 +52,7 @@ def _withhold_secrets(db: Database) -> None:
             for name in videos.unalias(db, video, "site:"):
                 videos.alias(db, video, urls.site_name(*name.split(":", 2)[1:]))
                 changed = True
-        changed |= jobs.rewrite_urls(db, naming.shown, lambda message: urls.redact(message, ""))
+        changed |= job_queue.rewrite_urls(db, naming.display_name, lambda message: urls.redact(message, ""))
         db.remember("unchecked_urls", None)
     if changed:
         db.erase_deleted()
@@ -72,43 +73,43 @@ def _without_secrets(video: Video) -> dict[str, Any]:
     }
 
 
-def _save_choices(db: Database, book: Notebook) -> None:
+def _save_choices(db: Database, notebook: Notebook) -> None:
     for name in retention.LIBRARY_SETTINGS:
         if (value := db.setting(name)) is not None:
-            book.remember(name, value)
+            notebook.remember(name, value)
     with db.writing():
         for video in videos.page(db, None):
-            retention.save(db, book, video)
+            retention.save(db, notebook, video)
         db.remember("unsaved_choices", None)
 
 
-def _adopt_notebook(db: Database, book: Notebook, settings: Settings) -> None:
+def _adopt_notebook(db: Database, notebook: Notebook, settings: Settings) -> None:
     """A new index takes the quota and the pinned videos from the notebook."""
-    identity, _ = notebook.state(book)
+    identity, _ = annotations.notebook_state(notebook)
     if not identity or db.setting("adopted_notebook") == identity:
         return
     with db.writing():
         for name in retention.LIBRARY_SETTINGS:
             if db.setting(name) is None:
-                db.remember(name, book.setting(name))
-        for known in kept.with_text(book):
+                db.remember(name, notebook.setting(name))
+        for known in retained.with_text(notebook):
             if known.pinned and not videos.find(db, known.video_id):
-                restore(db, book, settings, known)
+                restore(db, notebook, settings, known)
         db.remember("adopted_notebook", identity)
 
 
-def restore(db: Database, book: Notebook, settings: Settings, known: KeptVideo) -> Video:
+def restore(db: Database, notebook: Notebook, settings: Settings, known: RetainedVideo) -> Video:
     """Bring saved text back, and queue its vectors."""
-    video = retention.restore(db, book, known)
+    video = retention.restore(db, notebook, known)
     submit.queue(db, video, repair(settings, force=False), batched=True)
     return video
 
 
-def follow_notebook(db: Database, book: Notebook, settings: Settings) -> None:
-    if notebook.state(book) != (db.setting("notebook") or "", db.setting("notebook_revision") or 0):
-        from video_context.ingest import overlay
+def follow_notebook(db: Database, notebook: Notebook, settings: Settings) -> None:
+    if annotations.notebook_state(notebook) != (db.setting("notebook") or "", db.setting("notebook_revision") or 0):
+        from video_context.ingest import notebook_sync
 
-        overlay.catch_up(db, book, settings)
+        notebook_sync.catch_up(db, notebook, settings)
 
 
 def repair(settings: Settings, force: bool) -> Request:

@@ -3,21 +3,22 @@
 import threading
 from typing import Any, Self
 
-from video_context import settings
-from video_context.errors import failing_as
-from video_context.ingest import retention, upkeep, workers
+from video_context.core import settings
+from video_context.core.errors import failing_as
+from video_context.ingest import retention, upkeep
+from video_context.jobs import workers
 from video_context.sources import naming
 from video_context.store import reserve, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 
 class Base:
     def __init__(self, **overrides: Any) -> None:
         self.settings = settings.load(**overrides)
         self._database = Database(self.settings.root)
-        self._book = Notebook(self.settings.data_root, index=self._database)
+        self._notebook = Notebook(self.settings.data_root, index=self._database)
         self._slot: int | None = None
         self._opened, self._opening = False, threading.Lock()
 
@@ -30,14 +31,14 @@ class Base:
     def close(self) -> None:
         """Jobs go on in their workers."""
         self._database.close()
-        self._book.close()
+        self._notebook.close()
 
     def open(self) -> None:
         """Do the upkeep now that the first call would do, which resumes what is queued."""
         with self._opening, failing_as("CACHE_WRITE_FAILED", OSError):
             if not self._opened:
                 with reserve.released(self._database.path):
-                    upkeep.on_opening(self._database, self._book, self.settings)
+                    upkeep.on_opening(self._database, self._notebook, self.settings)
                 self._opened = True
 
     @property
@@ -46,7 +47,7 @@ class Base:
         return self._database
 
     def _synced(self) -> Database:
-        upkeep.follow_notebook(self._db, self._book, self.settings)
+        upkeep.follow_notebook(self._db, self._notebook, self.settings)
         return self._db
 
     def _subject(self, name: str) -> str:
@@ -55,11 +56,11 @@ class Base:
     def _restore(self, name: str) -> None:
         """Bring back the saved text of a video that was evicted while its file was gone."""
         db = self._db
-        if not self._book.exists() or naming.find(db, name, strict=False):
+        if not self._notebook.exists() or naming.find(db, name, strict=False):
             return
-        if known := retention.saved_as(self._book, name):
-            upkeep.restore(db, self._book, self.settings, known)
-            workers.tend(db)
+        if known := retention.saved_as(self._notebook, name):
+            upkeep.restore(db, self._notebook, self.settings, known)
+            workers.ensure_workers(db)
 
     def _use(self, name: str) -> Video:
         self._restore(name)

@@ -8,19 +8,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from video_context import arguments as a
-from video_context import limits, results, text
+from video_context.core import arguments as a
+from video_context.core import limits, results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.operations import operation
+from video_context.core.records import Progress, Segment, Signal
 from video_context.edit import log, originals
 from video_context.edit import results as edit_results
 from video_context.edit.log import Edit, Step
 from video_context.edit.ops import Add, Op
-from video_context.errors import VideoContextError
-from video_context.ingest import measuring, status, workers
+from video_context.ingest import measuring, status
+from video_context.jobs import workers
 from video_context.library.reading import Reading
-from video_context.operation import operation
-from video_context.records import Progress, Segment, Signal
 from video_context.sources import local, naming
-from video_context.store import notebook, videos
+from video_context.store import edits, videos
 
 if TYPE_CHECKING:
     from video_context.edit.cutting import Plan
@@ -48,7 +49,7 @@ class Editing(Reading):
     ) -> edit_results.Edit:
         """Start an edit: a timeline of clips that can be changed, undone, rendered and exported."""
         edit_id = f"edit-{log.fingerprint(idempotency_key or secrets.token_hex(), name, list(video_ids))[:12]}"
-        return log.create(self._book, self._begun(Edit(edit_id, text.clean(name), [], []), video_ids)).described()
+        return log.create(self._notebook, self._begun(Edit(edit_id, text.clean(name), [], []), video_ids)).described()
 
     @operation(read_only=True)
     def get_edit(
@@ -58,8 +59,8 @@ class Editing(Reading):
     ) -> edit_results.Edit | edit_results.Edits:
         """An edit's revision, format and clips."""
         if edit_id:
-            return log.load(self._book, edit_id).described(offset, limits.REPLY_BYTES)
-        known = list(notebook.edits(self._book).items())
+            return log.load(self._notebook, edit_id).described(offset, limits.REPLY_BYTES)
+        known = list(edits.names(self._notebook).items())
         shown = known[offset : offset + 50]
         return edit_results.Edits(edits=dict(shown), next_offset=results.following(offset, shown, len(known)))
 
@@ -73,10 +74,10 @@ class Editing(Reading):
     ) -> edit_results.Edit:
         """Change an edit. The batch applies whole or not at all, as one undo step. Picture and sound stay linked,
         and the first clip sets the format."""
-        edit, request = log.load(self._book, edit_id), log.fingerprint([op.model_dump() for op in ops])
+        edit, request = log.load(self._notebook, edit_id), log.fingerprint([op.model_dump() for op in ops])
         if not edit.has_done(idempotency_key, request):
             edit = log.append(
-                self._book, edit, self._step(edit, list(ops), request), idempotency_key, expected_revision
+                self._notebook, edit, self._step(edit, list(ops), request), idempotency_key, expected_revision
             )
         return edit.described()
 
@@ -91,7 +92,7 @@ class Editing(Reading):
         """Undo or redo one step of an edit."""
         step = Step(kind="redo" if redo else "undo", request=log.fingerprint(redo))
         return log.append(
-            self._book, log.load(self._book, edit_id), step, idempotency_key, expected_revision
+            self._notebook, log.load(self._notebook, edit_id), step, idempotency_key, expected_revision
         ).described()
 
     @operation(online=True)
@@ -107,7 +108,7 @@ class Editing(Reading):
         ] = (),
         apply: Annotated[bool, Field(description="Carry the plan out, as one undo step.")] = False,
         video_id: Annotated[a.Name | None, Field(description="For supercut: only this video.")] = None,
-        collection: a.Within = None,
+        collection: a.CollectionFilter = None,
         margin_seconds: Annotated[
             float | None, Field(ge=0, le=60, description="Kept on each side of a silence (0.15) or of a hit (1).")
         ] = None,
@@ -119,12 +120,12 @@ class Editing(Reading):
         """Plan cuts from the transcript and the sound, each with its reason and words. Cuts go where the sound is
         quietest between two words. Read the warnings."""
         edit, request = (
-            log.load(self._book, edit_id),
+            log.load(self._notebook, edit_id),
             log.fingerprint(recipe, list(words), video_id, collection, margin_seconds),
         )
         if apply and edit.has_done(idempotency_key, request):
             done = edit.keys.index(idempotency_key)
-            before = log.load(self._book, edit.id, done)
+            before = log.load(self._notebook, edit.id, done)
         else:
             edit.expect(expected_revision)
             before = edit
@@ -132,7 +133,7 @@ class Editing(Reading):
         plan = self._plan(before, recipe, list(words), video_id, collection, margin_seconds, seconds)
         step = self._step(before, plan.batch, request)
         if apply and plan.batch:
-            edit = log.append(self._book, edit, step, idempotency_key, before.revision)
+            edit = log.append(self._notebook, edit, step, idempotency_key, before.revision)
         return _described(edit, before, before.after(step), plan, apply, offset)
 
     @operation(online=True)
@@ -146,14 +147,14 @@ class Editing(Reading):
     ) -> edit_results.Render:
         """Render an edit in the background, and check the result. It never overwrites. Follow it with
         get_render_status."""
-        from video_context.edit import render
+        from video_context.edit import render_job
 
         deadline = time.monotonic() + _TOTAL_WAIT_SECONDS
-        edit = log.load(self._book, edit_id)
-        order = render.order_for(edit, local.as_path(output), preset, captions)
+        edit = log.load(self._notebook, edit_id)
+        order = render_job.order_for(edit, local.as_path(output), preset, captions)
         cues = [] if captions == "none" else self._cues(edit)
-        render_id = render.submit(self._db, self.settings, edit, order, cues, _hashing(_HASH_SECONDS))
-        workers.tend(self._db)
+        render_id = render_job.submit(self._db, self.settings, edit, order, cues, _hashing(_HASH_SECONDS))
+        workers.ensure_workers(self._db)
         return self.get_render_status(render_id, min(wait_seconds, max(0, deadline - time.monotonic())))
 
     @operation()
@@ -167,12 +168,12 @@ class Editing(Reading):
         ] = False,
     ) -> edit_results.Render:
         """Follow or cancel a render. Once it is done, gives the check's verdict and the path of its receipt."""
-        from video_context.edit import render
+        from video_context.edit import render_job
 
         if cancel:
-            render.cancel(self._db, render_id)
+            render_job.cancel(self._db, render_id)
         status.wait(self._db, text.clean(render_id), wait_seconds)
-        return render.status(self._db, text.clean(render_id), return_image)
+        return render_job.status(self._db, text.clean(render_id), return_image)
 
     @operation(destructive=True, online=True)
     def export_edit(
@@ -180,20 +181,20 @@ class Editing(Reading):
         edit_id: EditId,
         output: Annotated[Output, Field(description="A .otio, .fcpxml, .xml (FCP7, for Premiere), .edl or .srt file.")],
         overwrite: Annotated[bool, Field(description="Replace the file if it exists.")] = False,
-    ) -> edit_results.Handoff:
+    ) -> edit_results.EditExport:
         """Hand an edit to Resolve, Premiere or Final Cut, with notes as markers. Says what the format cannot carry."""
-        from video_context.edit import handoff
+        from video_context.edit import interchange
 
-        edit = log.load(self._book, edit_id)
+        edit = log.load(self._notebook, edit_id)
         path = local.as_path(output)
         if path.suffix.lower() == ".srt":
-            return handoff.export_captions(edit, path, partial(self._cues, edit), overwrite)
-        return handoff.export(self._db, self._book, edit, path, overwrite, _hashing(_MEASURE_SECONDS))
+            return interchange.export_captions(edit, path, partial(self._cues, edit), overwrite)
+        return interchange.export(self._db, self._notebook, edit, path, overwrite, _hashing(_MEASURE_SECONDS))
 
     def quick_edit(
         self,
         name: str,
-        clips: Sequence[str | tuple[str, a.Moment, a.Moment]] = (),
+        clips: Sequence[str | tuple[str, a.Timestamp, a.Timestamp]] = (),
         recipe: Recipe | None = None,
         words: Sequence[str] = (),
         within: list[str] | None = None,
@@ -206,12 +207,12 @@ class Editing(Reading):
         before = self._begun(Edit("", text.clean(name)[:200], [], []), clips)
         plan = self._plan(before, recipe, list(words), within, collection, margin_seconds, 1)
         after = before.after(self._step(before, plan.batch, "")) if plan.batch else before
-        after = log.under_free_name(self._book, after)
+        after = log.under_free_name(self._notebook, after)
         if not dry_run:
-            log.create(self._book, after)
+            log.create(self._notebook, after)
         return _described(after, before, after, plan, not dry_run, 0, 1 << 60)
 
-    def _begun(self, edit: Edit, clips: Sequence[str | tuple[str, a.Moment, a.Moment]]) -> Edit:
+    def _begun(self, edit: Edit, clips: Sequence[str | tuple[str, a.Timestamp, a.Timestamp]]) -> Edit:
         batch: list[Op] = []
         for clip in clips:
             if isinstance(clip, tuple):
@@ -231,7 +232,7 @@ class Editing(Reading):
             found = self.search_videos(query, video_id, limit=100)
             return [] if found.weak else found.hits
 
-        return resolving.step(self._synced(), self._book, edit, batch, search, request, _hashing(_HASH_SECONDS))
+        return resolving.step(self._synced(), self._notebook, edit, batch, search, request, _hashing(_HASH_SECONDS))
 
     def _measure(self, names: list[str], wanted: list[Signal], seconds: float) -> None:
         chosen = [naming.require(self._synced(), name) for name in dict.fromkeys(names)]
@@ -271,7 +272,7 @@ class Editing(Reading):
                 plan.warnings.append(warning)
             return plan
         if not timeline.clips:
-            raise VideoContextError("INVALID_ARGUMENT", "The edit is empty. Add a clip first.")
+            raise VideoContextError("INVALID_ARGUMENT", "The edit is empty.", "Add a clip first.")
         if recipe in ("fillers", "tighten"):
             needs.append("fillers")
         self._measure([clip.video_id for clip in timeline.clips], needs, seconds)
@@ -303,7 +304,7 @@ class Editing(Reading):
         found = self.search_videos(query, within, 20, collection)
         if found.weak or not found.hits:
             raise VideoContextError(
-                "INVALID_ARGUMENT", f"{never_said} Nothing matches that query well. Try it with search_videos."
+                "INVALID_ARGUMENT", f"{never_said} Nothing matches that query well.", "Try it with search_videos."
             )
         good = [hit for hit in found.hits if hit.matched == "both"] or found.hits[:1]
         example = text.shortened(good[0].snippet, 200)

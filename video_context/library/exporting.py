@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from video_context import arguments as a
-from video_context import clock, results, text
+from video_context.core import arguments as a
+from video_context.core import clock, results, text
 from video_context.library.base import Base
 from video_context.sources import local, naming
 from video_context.store import videos
@@ -11,7 +11,12 @@ from video_context.store import videos
 
 class Exporting(Base):
     def render_transcript(
-        self, video_id: str, format: a.Format = "txt", start: a.Start = None, end: a.End = None, slides: bool = False
+        self,
+        video_id: str,
+        format: a.TranscriptFormat = "txt",
+        start: a.Start = None,
+        end: a.End = None,
+        slides: bool = False,
     ) -> bytes:
         """The complete transcript, as the bytes of a file in that format."""
         from video_context.export import transcripts
@@ -23,7 +28,7 @@ class Exporting(Base):
         self,
         video_id: str,
         output: str | Path,
-        format: a.Format | None = None,
+        format: a.TranscriptFormat | None = None,
         start: a.Start = None,
         end: a.End = None,
         slides: bool = False,
@@ -42,7 +47,7 @@ class Exporting(Base):
     def export_library(
         self,
         folder: str | Path,
-        format: a.Format = "txt",
+        format: a.TranscriptFormat = "txt",
         collection: str | None = None,
         slides: bool = False,
         overwrite: bool = False,
@@ -54,7 +59,7 @@ class Exporting(Base):
         chosen, form = videos.page(self._db, collection)[::-1], transcripts.format_for(None, format)
         return transcripts.to_folder(self._db, chosen, form, slides, local.as_path(str(folder)), overwrite)
 
-    def export_name(self, video_id: str, format: a.Format) -> str:
+    def export_name(self, video_id: str, format: a.TranscriptFormat) -> str:
         from video_context.export import transcripts
 
         return transcripts.file_name(naming.require(self._db, video_id), format)

@@ -6,14 +6,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from video_context import arguments as a
-from video_context import limits, results
-from video_context.ingest import measuring, retention, status, submit, upkeep, workers
+from video_context.core import arguments as a
+from video_context.core import limits, results
+from video_context.core.operations import operation
+from video_context.ingest import measuring, retention, status, submit, upkeep
 from video_context.ingest.request import Request
+from video_context.jobs import workers
 from video_context.library.base import Base
-from video_context.operation import operation
 from video_context.sources import naming
-from video_context.store import jobs
+from video_context.store import job_queue
 
 TrackNumber = Annotated[int, Field(ge=1)]
 
@@ -32,7 +33,7 @@ class Ingesting(Base):
         embed: Annotated[bool, Field(description="Make it searchable by meaning as well as by words.")] = True,
         language: a.Language = None,
         force_whisper: Annotated[bool, Field(description="Transcribe even where there are captions.")] = False,
-        collection: a.Into = None,
+        collection: a.TargetCollection = None,
         use_glossary: Annotated[bool, Field(description="Tell Whisper the terms corrected in its collection.")] = False,
         pin: Annotated[bool, Field(description="Keep it from being evicted from the cache.")] = False,
         wait_seconds: a.Wait = 0,
@@ -57,24 +58,24 @@ class Ingesting(Base):
             slot=self._slot,
             settings=dict(self.settings),
         )
-        retention.remember_quota(self._db, self._book, self.settings)
+        retention.remember_quota(self._db, self._notebook, self.settings)
         if isinstance(url_or_path, list):
             limits.check("The number of sources", len(url_or_path), limits.BATCH_VIDEOS, "Ingest them in parts.")
             return self._followed(submit.submit_batch(self._db, url_or_path, request, collection), wait_seconds)
-        return self._followed(submit.submit(self._db, self._book, url_or_path, request, collection), wait_seconds)
+        return self._followed(submit.submit(self._db, self._notebook, url_or_path, request, collection), wait_seconds)
 
     @operation(read_only=True)
-    def get_ingest_status(self, video_id: a.Video, wait_seconds: a.Wait = 0) -> results.Status:
+    def get_ingest_status(self, video_id: a.VideoName, wait_seconds: a.Wait = 0) -> results.Status:
         """How far the ingest of a video or batch has come, what can be used so far, and what is missing. The last
         stage is done or error."""
         subject = self._subject(video_id)
         status.wait(self._db, subject, wait_seconds)
-        return status.of(self._db, subject)
+        return status.build_status(self._db, subject)
 
     @operation()
     def repair_embeddings(
         self,
-        video_id: a.Video,
+        video_id: a.VideoName,
         force: Annotated[bool, Field(description="Replace vectors that are already there.")] = False,
         wait_seconds: a.Wait = 0,
     ) -> results.Ingest:
@@ -85,7 +86,7 @@ class Ingesting(Base):
     def register(self, source: str) -> str:
         """The id of a source, with only as much work as it takes to know its length."""
         request = Request(speech=False, visual=False, embed=False, settings=dict(self.settings))
-        video = naming.require(self._db, submit.submit(self._db, self._book, source, request, None).subject)
+        video = naming.require(self._db, submit.submit(self._db, self._notebook, source, request, None).subject)
         if video.about.duration is None:
             measuring.ensure(self._db, self.settings, [video], ["levels"], 1)
         return video.id
@@ -98,7 +99,7 @@ class Ingesting(Base):
 
     def stop_ingest(self, video_id: str) -> None:
         """Stop the ingest of a video or batch. What is done is kept, and ingesting again resumes."""
-        jobs.stop(self._db, self._subject(video_id), jobs.STOPPED)
+        job_queue.stop(self._db, self._subject(video_id), job_queue.STOPPED)
 
     @contextmanager
     def on_cluster(self, address: str) -> Iterator[None]:
@@ -112,9 +113,9 @@ class Ingesting(Base):
                 self._slot = None
 
     def _followed(self, submitted: submit.Submitted, seconds: float) -> results.Ingest:
-        workers.tend(self._db)
+        workers.ensure_workers(self._db)
         status.wait(self._db, submitted.subject, seconds)
-        state = status.of(self._db, submitted.subject)
+        state = status.build_status(self._db, submitted.subject)
         return results.Ingest(
             **dict(state), cached=submitted.cached, already_running=submitted.already_running, next=state.next_step()
         )

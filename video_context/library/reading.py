@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
-from video_context import arguments as a
-from video_context import clock, results
+from video_context.core import arguments as a
+from video_context.core import clock, results
+from video_context.core.operations import operation
+from video_context.core.records import Box, Kind
 from video_context.library.base import Base
-from video_context.operation import operation
-from video_context.records import Box, Kind
 from video_context.sources import naming
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Reading(Base):
         query: Annotated[str, Field(description='A question, keywords or an "exact phrase".')],
         video_id: Annotated[a.Name | list[a.Name] | None, Field(description="Only this video, or these.")] = None,
         limit: Annotated[int, Field(ge=1, le=100, description="The most hits to return.")] = 8,
-        collection: a.Within = None,
+        collection: a.CollectionFilter = None,
         kind: Annotated[Kind | None, Field(description="Only what is said, shown or noted.")] = None,
         start: a.Start = None,
         end: a.End = None,
@@ -43,23 +43,23 @@ class Reading(Base):
         return self._searcher.search(query, scope, mode, offset, limit)
 
     @operation(read_only=True)
-    def get_video_timeline(self, video_id: a.Video) -> results.Timeline:
+    def get_video_timeline(self, video_id: a.VideoName) -> results.Timeline:
         """An overview of one video: its details, its chapters or else an outline, what notes say of it, and the
         stretches that no text covers."""
-        from video_context import timeline
+        from video_context.videos import overview
 
-        return timeline.of(self._db, self._book, self._use(video_id))
+        return overview.build_overview(self._db, self._notebook, self._use(video_id))
 
     @operation(read_only=True)
     def get_transcript(
         self,
-        video_id: a.Video,
+        video_id: a.VideoName,
         start: a.Start = None,
         end: a.End = None,
         delivery: Annotated[
             Literal["inline", "file"], Field(description="file writes the whole range and returns its path.")
         ] = "inline",
-        format: Annotated[a.Format, Field(description="docx always comes as a file.")] = "txt",
+        format: Annotated[a.TranscriptFormat, Field(description="docx always comes as a file.")] = "txt",
         slides: a.Slides = False,
     ) -> results.TranscriptPage:
         """Read what is said, with timestamps. If truncated, call again with start set to resume_at_seconds."""
@@ -71,14 +71,14 @@ class Reading(Base):
         return transcripts.page(self._db, video, span, format)
 
     @operation(read_only=True)
-    def peek_frame(self, video_id: a.Video, timestamp: a.Time, return_image: a.ReturnImage = True) -> results.Frame:
+    def peek_frame(self, video_id: a.VideoName, timestamp: a.Time, return_image: a.ReturnImage = True) -> results.Frame:
         """See the frame at a moment, with its lines of text and their boxes."""
         return self._look(video_id, timestamp, None, return_image)
 
     @operation(read_only=True)
     def crop_region(
         self,
-        video_id: a.Video,
+        video_id: a.VideoName,
         timestamp: a.Time,
         bbox: Annotated[
             Sequence[float],
@@ -104,16 +104,16 @@ class Reading(Base):
 
     def script(self, video_id: str) -> results.Script:
         """What a player needs: every word and slide with its time."""
-        from video_context.export import script
+        from video_context.videos import player_script
 
-        return script.of(self._db, self._use(video_id))
+        return player_script.build_script(self._db, self._use(video_id))
 
     def thumbnail(self, video_id: str, timestamp: a.Start = None, side: int = 400) -> bytes | None:
         """A small JPEG, or None where there is no picture."""
-        from video_context import looking
+        from video_context.videos import frame_text
 
         seconds = None if timestamp is None else clock.parse(timestamp)
-        return looking.thumbnail(self._db, self.settings, naming.require(self._db, video_id), seconds, side)
+        return frame_text.thumbnail(self._db, self.settings, naming.require(self._db, video_id), seconds, side)
 
     def source_file(self, video_id: str) -> Path | None:
         """The local file, while it still holds what was indexed."""
@@ -124,7 +124,7 @@ class Reading(Base):
     def _searcher(self) -> "Searcher":
         from video_context.search.answer import Searcher
 
-        return Searcher(self._db, self._book, self.settings)
+        return Searcher(self._db, self._notebook, self.settings)
 
     def _scope(
         self, named: str | list[str] | None, collection: str | None, kind: Kind | None, start: a.Start, end: a.End
@@ -134,9 +134,11 @@ class Reading(Base):
         names = named if named is None or isinstance(named, list) else [named]
         for name in names or []:
             self._restore(name)
-        return scope.of(self._synced(), self._book, names, collection, kind, clock.parse_range(start, end))
+        return scope.resolve_scope(
+            self._synced(), self._notebook, names, collection, kind, clock.parse_range(start, end)
+        )
 
     def _look(self, name: str, timestamp: float | str, box: Box | None, with_image: bool) -> results.Frame:
-        from video_context import looking
+        from video_context.videos import frame_text
 
-        return looking.look(self._db, self.settings, self._use(name), clock.parse(timestamp), box, with_image)
+        return frame_text.look(self._db, self.settings, self._use(name), clock.parse(timestamp), box, with_image)

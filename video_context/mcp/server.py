@@ -14,11 +14,11 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from video_context import arguments, results
-from video_context.errors import VideoContextError, as_coded
+from video_context.core import arguments, results
+from video_context.core.errors import VideoContextError, as_coded
+from video_context.core.operations import OPERATIONS, Operation
 from video_context.library import Library
 from video_context.mcp.wording import with_limits_in_words
-from video_context.operation import OPERATIONS, Operation
 
 INSTRUCTIONS = """\
 video-context lets you use videos as evidence.
@@ -50,7 +50,9 @@ def tool(operation: Operation) -> types.Tool:
 
 def _reply(result: results.Result) -> types.CallToolResult:
     said = types.TextContent(text=result.as_json())
-    if isinstance(result, results.Pictured) and result.image:  # Some clients drop an image that has structured content.
+    if (
+        isinstance(result, results.ImageResult) and result.image
+    ):  # Some clients drop an image that has structured content.
         image = types.ImageContent(data=base64.b64encode(result.image).decode(), mime_type="image/jpeg")
         return types.CallToolResult(content=[said, image])
     return types.CallToolResult(content=[said], structured_content=result.as_dict())
@@ -71,7 +73,9 @@ def create(library: Callable[[], Library]) -> Server[Any]:
         return types.ListToolsResult(tools=[tool(operation) for operation in OPERATIONS.values()])
 
     async def call_tool(_: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        error = VideoContextError("LIMIT_EXCEEDED", "The call took too long. Narrow it, or run `video-context doctor`.")
+        error = VideoContextError(
+            "LIMIT_EXCEEDED", "The call took too long.", "Narrow it, or run `video-context doctor`."
+        )
         try:
             with anyio.move_on_after(arguments.MOST_WAIT_SECONDS):
                 return await anyio.to_thread.run_sync(

@@ -2,7 +2,7 @@
 
 import json
 
-from video_context.schemas import Schema, alternatives
+from video_context.core.schemas import Schema, alternatives
 
 
 def with_limits_in_words(schema: Schema) -> Schema:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from video_context import limits, paths
+from video_context.core import limits, paths
 from video_context.media import ltc, mixing
 from video_context.media.container import Damage, decode, open_media, origin, packets, seek
 from video_context.media.mixing import Samples as Samples

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import av
 
-from video_context.errors import VideoContextError
+from video_context.core.errors import VideoContextError
 from video_context.media import h264
 from video_context.media.writing import QUALITY, Canvas
 

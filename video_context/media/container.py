@@ -10,8 +10,8 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from video_context import text
-from video_context.errors import VideoContextError
+from video_context.core import text
+from video_context.core.errors import VideoContextError
 
 # FFmpeg opens these too, but they are playlists, text or still pictures.
 _NOT_RECORDINGS = {"concat", "hls", "dash", "sdp", "imf", "tty", "bin", "xbin", "adf", "idf", "image2", "image2pipe"}

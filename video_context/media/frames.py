@@ -7,9 +7,9 @@ from typing import Any
 
 import av
 
+from video_context.core.settings import usable_cores
 from video_context.media.container import Damage, decode, open_media, origin, packets, seek, unsupported
 from video_context.media.picture import Image, Picture, geometry, thumbnail
-from video_context.settings import usable_cores
 
 SAMPLE_SECONDS = 0.48  # so that anything shown for a second is in two samples
 _ANCHOR_SECONDS = 0.35  # frames between two anchors this close are never needed as samples

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from video_context import limits
-from video_context.errors import VideoContextError
+from video_context.core import limits
+from video_context.core.errors import VideoContextError
 
 Image = NDArray[Any]  # 8 bits: gray, or blue, green and red
 Frame = av.VideoFrame
@@ -108,7 +108,9 @@ def _tone_map(frame: av.VideoFrame, transfer: str, ffmpeg: str) -> Image:
     done = subprocess.run(command, input=pixels, capture_output=True, timeout=_TONE_MAP_SECONDS, check=False)
     if done.returncode:
         problem = done.stderr.decode(errors="replace")[-300:].strip()
-        raise VideoContextError("VISUAL_FAILED", f"FFmpeg could not convert HDR ({problem}). Use the bundled FFmpeg.")
+        raise VideoContextError(
+            "VISUAL_FAILED", f"FFmpeg could not convert HDR ({problem}).", "Use the bundled FFmpeg."
+        )
     return np.frombuffer(done.stdout, np.uint8).reshape(frame.height, frame.width, 3)
 
 

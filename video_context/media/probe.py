@@ -10,9 +10,9 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from video_context import limits, text
+from video_context.core import limits, text
+from video_context.core.records import Chapter, MediaFormat, standard_rate
 from video_context.media.container import open_media, origin, packets, seek, unsupported
-from video_context.records import Chapter, Format, standard_rate
 
 _TEXT_SUBTITLES = {"subrip", "srt", "ass", "ssa", "webvtt", "mov_text", "text"}
 _ASIDE = Disposition.forced | Disposition.comment | Disposition.visual_impaired | Disposition.descriptions
@@ -92,7 +92,7 @@ def _declared_duration(container: InputContainer) -> float | None:
     return min(whole, round(max(ends) - origin(container), 6))
 
 
-def presentation(media: Media, language: str | None) -> Format:
+def presentation(media: Media, language: str | None) -> MediaFormat:
     facts: dict[str, Any] = {"timecode": media.timecode}
     with open_media(media.path) as container:
         streams: list[Any] = list(container.streams)
@@ -110,7 +110,7 @@ def presentation(media: Media, language: str | None) -> Format:
         from video_context.media import frames
 
         facts["height"], facts["width"] = frames.frame_at(media.path, media.video, 0).gray().shape
-    return Format(**facts)
+    return MediaFormat(**facts)
 
 
 def check_duration(seconds: float) -> None:

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from video_context import limits
+from video_context.core import limits
 from video_context.media.picture import Image
 
 LARGEST_TILE = 640

@@ -13,10 +13,10 @@ import av
 import cv2
 import numpy as np
 
+from video_context.core.settings import usable_cores
 from video_context.media import avcc, h264
 from video_context.media.audio import Samples, layout
 from video_context.media.picture import Ffmpeg, Picture
-from video_context.settings import usable_cores
 
 QUALITY = {"crf": "18", "preset": "veryfast"}
 CONTAINERS = {

@@ -8,21 +8,22 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from video_context import clock, text
-from video_context.errors import VideoContextError
+from video_context.core import clock, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Record
 from video_context.export import plain
-from video_context.notes import evidence, ledger
-from video_context.records import Stored
+from video_context.notes import ledger, quotes
 from video_context.sources import naming
-from video_context.store import entries, notebook, videos
+from video_context.store import annotations, notebook_entries, videos
+from video_context.store.annotations import Subject
 from video_context.store.database import Database
-from video_context.store.entries import Correction, Line, Name, Note
-from video_context.store.notebook import Notebook, Subject
+from video_context.store.notebook import Notebook
+from video_context.store.notebook_entries import Correction, Line, Name, Note
 
 _JPEG_START = b"\xff\xd8"
 
 
-class _Line(Stored):
+class _Line(Record):
     """Each line stands alone, with its video and its frames."""
 
     video_id: Name
@@ -34,17 +35,17 @@ class _Line(Stored):
     images: list[str] = []
 
 
-def as_csv(db: Database, book: Notebook, subjects: list[Subject]) -> bytes:
+def as_csv(db: Database, notebook: Notebook, subjects: list[Subject]) -> bytes:
     header = ["note_id", "video_id", "title", "time", "start_seconds", "end_seconds", "status", "stale"]
     header += ["unchecked", "text", "quote", "tags", "url", "created_at"]
     rows = []
-    for note in map(ledger.presenter(db, book), ledger.listed(book, subjects)):
+    for note in map(ledger.presenter(db, notebook), annotations.notes_in_order(notebook, subjects)):
         cells = note.model_dump() | {"time": clock.stamp(note.start_seconds), "tags": ", ".join(note.tags)}
         rows.append([cells[name] for name in header])
     return plain.table(header, rows).encode()
 
 
-def as_json_lines(book: Notebook, subjects: list[Subject]) -> bytes:
+def as_json_lines(notebook: Notebook, subjects: list[Subject]) -> bytes:
     known = {
         s.video_id: _Line.model_construct(
             video_id=s.video_id, title=s.title, locator=text.clean(s.locator), link=s.link
@@ -52,21 +53,26 @@ def as_json_lines(book: Notebook, subjects: list[Subject]) -> bytes:
         for s in map(ledger.public_subject, subjects)
     }
     lines = []
-    for note in notebook.notes(book, [subject.key for subject in subjects]):
+    for note in annotations.notes(notebook, [subject.key for subject in subjects]):
         images = [
-            base64.b64encode(notebook.frame_path(book, each.sha256).read_bytes()).decode() for each in note.frames
+            base64.b64encode(annotations.frame_path(notebook, each.sha256).read_bytes()).decode()
+            for each in note.frames
         ]
         lines.append(known[note.video_id].model_copy(update={"note": _public(note), "images": images}))
     for video_id, line in known.items():
-        lines += [line.model_copy(update={"correction": each}) for each in notebook.corrections(book, video_id)]
+        lines += [line.model_copy(update={"correction": each}) for each in annotations.corrections(notebook, video_id)]
     return "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines).encode()
 
 
 def _public(note: Note) -> Note:
-    return note if note.source.startswith("file:") else note.model_copy(update={"source": naming.shown(note.source)})
+    return (
+        note
+        if note.source.startswith("file:")
+        else note.model_copy(update={"source": naming.display_name(note.source)})
+    )
 
 
-def read_json_lines(db: Database, book: Notebook, path: Path) -> int:
+def read_json_lines(db: Database, notebook: Notebook, path: Path) -> int:
     """All or nothing. Returns how many were new."""
     try:
         data = path.read_bytes()
@@ -75,16 +81,16 @@ def read_json_lines(db: Database, book: Notebook, path: Path) -> int:
         raise VideoContextError("FILE_NOT_FOUND", f"{text.readable(path)} cannot be read: {error.strerror}.") from error
     except ValueError:
         raise VideoContextError(
-            "INVALID_ARGUMENT", f"{text.readable(path)} is not Unicode. Save it as UTF-8."
+            "INVALID_ARGUMENT", f"{text.readable(path)} is not Unicode.", "Save it as UTF-8."
         ) from None
-    importer = _Importer(db, book)
-    with book.writing():
+    importer = _Importer(db, notebook)
+    with notebook.writing():
         for number, row in enumerate(rows, 1):
             try:
                 if row.strip():
                     importer.add(_Line.model_validate_json(row))
             except ValidationError as error:
-                raise _refusal(number, entries.reason(error)) from None
+                raise _refusal(number, notebook_entries.reason(error)) from None
             except ValueError as error:
                 raise _refusal(number, str(error)) from None
             except VideoContextError as error:
@@ -92,7 +98,7 @@ def read_json_lines(db: Database, book: Notebook, path: Path) -> int:
                     raise
                 raise _refusal(number, error.detail.rstrip(".")) from None
         for image in importer.images:
-            ledger.save_frame(book, image)
+            ledger.save_frame(notebook, image)
     return importer.count
 
 
@@ -101,8 +107,8 @@ def _refusal(line: int, why: str) -> VideoContextError:
 
 
 class _Importer:
-    def __init__(self, db: Database, book: Notebook) -> None:
-        self._db, self._book = db, book
+    def __init__(self, db: Database, notebook: Notebook) -> None:
+        self._db, self._notebook = db, notebook
         self._subjects: dict[str, int] = {}
         self._corrections: dict[str, set[str]] = {}  # by video, as JSON
         self.images: list[bytes] = []
@@ -111,7 +117,7 @@ class _Importer:
     def add(self, line: _Line) -> None:
         if bool(line.note) == bool(line.correction):
             raise ValueError("it must hold either a note or a correction")
-        if line.note and not notebook.note(self._book, line.note.id):
+        if line.note and not annotations.note(self._notebook, line.note.id):
             self._add_note(line, line.note)
         elif line.correction:
             self._add_correction(line, line.correction)
@@ -121,26 +127,26 @@ class _Importer:
         digests = [hashlib.sha256(image).hexdigest() for image in images if image.startswith(_JPEG_START)]
         if note.video_id != line.video_id or digests != [frame.sha256 for frame in note.frames]:
             raise ValueError("its video or frames are not those that the note cites")
-        if note.supersedes and (other := notebook.successor(self._book, note.supersedes)):
+        if note.supersedes and (other := annotations.successor(self._notebook, note.supersedes)):
             raise ValueError(f"{other} already supersedes the same note")
         video, span = videos.find(self._db, note.video_id), (note.start, note.end)
         ledger.check(video, span, note.text, note.status, note.quote, [])
         # A note that rests on another transcript than ours is stale here, which its quote may explain.
-        is_current = not evidence.staleness(self._db, note, False)
-        if video and note.quote and is_current and evidence.quote_holds(self._db, video, note) is False:
-            evidence.check_quote(self._db, video, span, note.quote)
-        notebook.add_note(self._book, self._subject(line), _public(note), imported=True)
+        is_current = not quotes.staleness(self._db, note, False)
+        if video and note.quote and is_current and quotes.quote_holds(self._db, video, note) is False:
+            quotes.check_quote(self._db, video, span, note.quote)
+        annotations.add_note(self._notebook, self._subject(line), _public(note), imported=True)
         self.images += images
         self.count += 1
 
     def _add_correction(self, line: _Line, correction: Correction) -> None:
         if line.video_id not in self._corrections:
-            stored = notebook.corrections(self._book, line.video_id)
+            stored = annotations.corrections(self._notebook, line.video_id)
             self._corrections[line.video_id] = {each.model_dump_json() for each in stored}
         known, body = self._corrections[line.video_id], correction.model_dump_json()
         if body not in known:
             known.add(body)
-            notebook.add_correction(self._book, self._subject(line), correction)
+            annotations.add_correction(self._notebook, self._subject(line), correction)
             self.count += 1
 
     def _subject(self, line: _Line) -> int:
@@ -148,6 +154,6 @@ class _Importer:
             if not line.locator.startswith(("file:", "http://", "https://")):
                 raise ValueError("its locator is neither a file nor an http or https URL")
             new = ledger.public_subject(Subject(0, line.video_id, line.title, line.locator, line.link, None, 0))
-            subject = next(iter(notebook.named(self._book, [line.video_id])), new)
-            self._subjects[line.video_id] = notebook.mark_changed(self._book, subject)
+            subject = next(iter(annotations.named(self._notebook, [line.video_id])), new)
+            self._subjects[line.video_id] = annotations.mark_changed(self._notebook, subject)
         return self._subjects[line.video_id]

@@ -7,53 +7,51 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
 
-from video_context import clock, limits, results, text
-from video_context.errors import VideoContextError
+from video_context.core import clock, limits, results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import Span, Verdict
 from video_context.export import files
-from video_context.notes import corrections, evidence
-from video_context.records import Span, Verdict
+from video_context.ingest import corrector
+from video_context.notes import quotes
 from video_context.sources import identity as identities
 from video_context.sources import local, naming, urls
-from video_context.store import content, entries, kept, notebook, videos
+from video_context.store import annotations, content, notebook_entries, retained, videos
+from video_context.store.annotations import Subject, names_of
 from video_context.store.database import Database
-from video_context.store.entries import CitedFrame, Correction, Note
-from video_context.store.notebook import Notebook, Subject
-from video_context.store.video import Video
+from video_context.store.notebook import Notebook
+from video_context.store.notebook_entries import CitedFrame, Correction, Note
+from video_context.store.video_record import Video
 
 _SLACK_SECONDS = 1.0
 
 
-def about(db: Database, book: Notebook, name: str) -> list[Subject]:
+def about(db: Database, notebook: Notebook, name: str) -> list[Subject]:
     """What a name has been written about, whether or not the library still holds it."""
     path, bare = local.as_path(name), local.unquoted(name)
     names = [text.clean(bare), path.as_uri()]
     if local.exists(path) and path.is_file():
         identity = local.identify(path)
         known = naming.find(db, name, strict=False)
-        names.append(known.id if known else identities.known_id(book, path, identity) or "")
+        names.append(known.id if known else identities.known_id(notebook, path, identity) or "")
     elif url := urls.as_url(bare):
         names.append(urls.video_id(url))
     found = [video for each in names if (video := videos.find(db, each))]
-    subjects = notebook.named(book, names + [each for video in found for each in names_of(video)])
+    subjects = annotations.named(notebook, names + [each for video in found for each in names_of(video)])
     if not subjects and not found:
         naming.require(db, name)
     return subjects
 
 
-def names_of(video: Video) -> list[str]:
-    return [video.id, *[video.source.locator] * (video.source.kind == "local")]
-
-
-def _subject(book: Notebook, video: Video) -> int:
-    kept.record(book, video, [])
-    return notebook.revise(
-        book, video.id, video.about.title, video.source.locator, video.about.link, video.source.stamp
+def _subject(notebook: Notebook, video: Video) -> int:
+    retained.record(notebook, video, [])
+    return annotations.revise(
+        notebook, video.id, video.about.title, video.source.locator, video.about.link, video.source.stamp
     )
 
 
 def add_note(
     db: Database,
-    book: Notebook,
+    notebook: Notebook,
     video: Video,
     span: Span,
     claim: str,
@@ -64,20 +62,20 @@ def add_note(
     supersedes: str | None,
     look: Callable[[float], results.Frame],
 ) -> results.AddedNote:
-    claim, quote = entries.clean_lines(claim), text.clean(quote or "") or None
+    claim, quote = notebook_entries.clean_lines(claim), text.clean(quote or "") or None
     tags = sorted({tag for tag in (text.clean(each).lstrip("# ") for each in tags) if tag})
     check(video, span, claim, status, quote, moments)
     said = video.transcript if video.transcript and video.transcript.resume_at is None else None
     with db.reading():
-        quoted_from = evidence.check_quote(db, video, span, quote) if quote else None
-        words = evidence.words_digest(db, video, span) if said else None
+        quoted_from = quotes.check_quote(db, video, span, quote) if quote else None
+        words = quotes.words_digest(db, video, span) if said else None
     # The id follows from what is said, which makes a retry harmless.
     facts = (video.id, span, claim, status, quote, moments, tags, supersedes, said and said.digest, words)
     note_id = f"note-{hashlib.sha256(ascii(facts).encode()).hexdigest()[:12]}"
-    cited = [] if notebook.note(book, note_id) else [_saved(book, look(moment)) for moment in moments]
-    with book.writing():
-        if fresh := not (written := notebook.note(book, note_id)):
-            _check_revision(book, video, supersedes)
+    cited = [] if annotations.note(notebook, note_id) else [_saved(notebook, look(moment)) for moment in moments]
+    with notebook.writing():
+        if fresh := not (written := annotations.note(notebook, note_id)):
+            _check_revision(notebook, video, supersedes)
             written = Note(
                 id=note_id,
                 video_id=video.id,
@@ -95,9 +93,9 @@ def add_note(
                 transcript=said.digest if said else None,
                 words=words,
             )
-            notebook.add_note(book, _subject(book, video), written)
+            annotations.add_note(notebook, _subject(notebook, video), written)
     assert written
-    return results.AddedNote(**dict(presenter(db, book)(written)), created=fresh)
+    return results.AddedNote(**dict(presenter(db, notebook)(written)), created=fresh)
 
 
 def check(
@@ -118,46 +116,46 @@ def check(
         raise VideoContextError("INVALID_ARGUMENT", problem)
 
 
-def _check_revision(book: Notebook, video: Video, supersedes: str | None) -> None:
+def _check_revision(notebook: Notebook, video: Video, supersedes: str | None) -> None:
     if not supersedes:
         return
-    earlier = notebook.note(book, supersedes)
-    if not earlier or earlier.video_id not in [each.video_id for each in notebook.named(book, names_of(video))]:
+    earlier = annotations.note(notebook, supersedes)
+    if not earlier or earlier.video_id not in [each.video_id for each in annotations.named(notebook, names_of(video))]:
         raise VideoContextError(
-            "INVALID_ARGUMENT", f"This video has no note {text.clean(supersedes)[:40]!r}. See list_notes."
+            "INVALID_ARGUMENT", f"This video has no note {text.clean(supersedes)[:40]!r}.", "See list_notes."
         )
-    if later := notebook.successor(book, supersedes):
+    if later := annotations.successor(notebook, supersedes):
         raise VideoContextError(
-            "REVISION_CONFLICT", f"{later} has already superseded that note. Revise {later} instead."
+            "REVISION_CONFLICT", f"{later} has already superseded that note.", f"Revise {later} instead."
         )
-    for subject in notebook.named(book, [earlier.video_id]):  # It may be of the file's earlier content.
-        notebook.mark_changed(book, subject)
+    for subject in annotations.named(notebook, [earlier.video_id]):  # It may be of the file's earlier content.
+        annotations.mark_changed(notebook, subject)
 
 
-def _saved(book: Notebook, frame: results.Frame) -> CitedFrame:
+def _saved(notebook: Notebook, frame: results.Frame) -> CitedFrame:
     assert frame.image
-    return CitedFrame(seconds=frame.frame_timestamp_seconds, sha256=save_frame(book, frame.image))
+    return CitedFrame(seconds=frame.frame_timestamp_seconds, sha256=save_frame(notebook, frame.image))
 
 
-def save_frame(book: Notebook, jpeg: bytes) -> str:
-    book.setting("identity")  # which makes its folder, and makes it private
+def save_frame(notebook: Notebook, jpeg: bytes) -> str:
+    notebook.setting("identity")  # which makes its folder, and makes it private
     digest = hashlib.sha256(jpeg).hexdigest()
-    files.save(notebook.frame_path(book, digest), jpeg, durable=True)
+    files.save(annotations.frame_path(notebook, digest), jpeg, durable=True)
     return digest
 
 
-def presenter(db: Database, book: Notebook) -> Callable[[Note], results.Note]:
+def presenter(db: Database, notebook: Notebook) -> Callable[[Note], results.Note]:
     @cache
     def subject_of(video_id: str) -> tuple[Subject, bool]:
-        subject = next(each for each in notebook.named(book, [video_id]))
-        return subject, evidence.source_changed(db, subject)
+        subject = next(each for each in annotations.named(notebook, [video_id]))
+        return subject, quotes.source_changed(db, subject)
 
     def present(note: Note) -> results.Note:
         subject, changed = subject_of(note.video_id)
-        video, why = videos.find(db, note.video_id), evidence.staleness(db, note, changed)
+        video, why = videos.find(db, note.video_id), quotes.staleness(db, note, changed)
         status, unchecked = note.status, False
-        if note.quote and not why and (holds := evidence.quote_holds(db, video, note)) is not True:
-            unchecked = holds is None and notebook.is_imported(book, note.id)
+        if note.quote and not why and (holds := quotes.quote_holds(db, video, note)) is not True:
+            unchecked = holds is None and annotations.is_imported(notebook, note.id)
             if holds is False:
                 why = "Its quote is not said or shown in its span."
                 status = "hypothesis" if status == "verified" else status
@@ -179,14 +177,14 @@ def presenter(db: Database, book: Notebook) -> Callable[[Note], results.Note]:
                 results.CitedFrame(
                     timestamp_seconds=each.seconds,
                     sha256=each.sha256,
-                    path=text.readable(notebook.frame_path(book, each.sha256)),
+                    path=text.readable(annotations.frame_path(notebook, each.sha256)),
                 )
                 for each in note.frames
             ],
             tags=note.tags,
             url=link and urls.at(link, note.start),
             supersedes=note.supersedes,
-            superseded_by=notebook.successor(book, note.id),
+            superseded_by=annotations.successor(notebook, note.id),
             created_at=datetime.fromtimestamp(note.created_at, UTC).isoformat(timespec="seconds"),
         )
 
@@ -215,39 +213,35 @@ def _link_without_index(subject: Subject, file_has_changed: bool) -> str | None:
     )
 
 
-def listed(book: Notebook, subjects: list[Subject] | None, history: bool = False) -> list[Note]:
-    written = notebook.notes(book, None if subjects is None else [subject.key for subject in subjects])
-    chosen = written if history else [note for note in written if not notebook.successor(book, note.id)]
-    return sorted(chosen, key=lambda note: (note.video_id, note.start))
-
-
-def correct(db: Database, book: Notebook, video: Video, correction: Correction) -> int:
+def correct(db: Database, notebook: Notebook, video: Video, correction: Correction) -> int:
     """Records the correction if it changes anything. Returns in how many places."""
     if not video.transcript:
-        raise VideoContextError("STAGE_NOT_READY", "There is no transcript to correct yet. See get_ingest_status.")
+        raise VideoContextError("STAGE_NOT_READY", "There is no transcript to correct yet.", "See get_ingest_status.")
     said = list(content.segments(db, video.key, words=True))
-    changes = corrections.apply(said, correction)[1]
+    changes = corrector.apply(said, correction)[1]
     if changes:
-        with book.writing():
-            notebook.add_correction(book, _subject(book, video), correction)
+        with notebook.writing():
+            annotations.add_correction(notebook, _subject(notebook, video), correction)
         return changes
     same = correction.model_dump(exclude={"created_at", "collections"})
-    if any(each.model_dump(include=set(same)) == same for each in notebook.corrections(book, video.id)):
+    if any(each.model_dump(include=set(same)) == same for each in annotations.corrections(notebook, video.id)):
         return 0
-    found = correction.find and evidence.closest(
+    found = correction.find and quotes.closest(
         db, video, correction.find, (correction.start, correction.end or math.inf)
     )
     hint = f' The closest wording is "{found.text}" in {found.where} at {clock.stamp(found.span[0])}.' if found else ""
     raise VideoContextError("INVALID_ARGUMENT", f"That changes nothing in this part of the transcript.{hint}")
 
 
-def purge(book: Notebook, subjects: list[Subject]) -> int:
-    with book.writing():
-        doomed = {frame.sha256 for note in notebook.notes(book, [s.key for s in subjects]) for frame in note.frames}
-        count = sum(notebook.purge(book, subject) for subject in subjects)
-        doomed -= {frame.sha256 for note in notebook.notes(book, None) for frame in note.frames}
+def purge(notebook: Notebook, subjects: list[Subject]) -> int:
+    with notebook.writing():
+        doomed = {
+            frame.sha256 for note in annotations.notes(notebook, [s.key for s in subjects]) for frame in note.frames
+        }
+        count = sum(annotations.purge(notebook, subject) for subject in subjects)
+        doomed -= {frame.sha256 for note in annotations.notes(notebook, None) for frame in note.frames}
     for digest in doomed:
-        notebook.frame_path(book, digest).unlink(missing_ok=True)
-    if book.exists():
-        book.erase_deleted()
+        annotations.frame_path(notebook, digest).unlink(missing_ok=True)
+    if notebook.exists():
+        notebook.erase_deleted()
     return count

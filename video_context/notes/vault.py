@@ -6,19 +6,20 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote
 
-from video_context import clock, results
+from video_context.core import clock, results
 from video_context.export import files
 from video_context.export.prose import plain, safe_url
 from video_context.notes import ledger
-from video_context.store import notebook
+from video_context.store import annotations
+from video_context.store.annotations import Subject
 from video_context.store.database import Database
-from video_context.store.notebook import Notebook, Subject
+from video_context.store.notebook import Notebook
 
 
-def as_vault(db: Database, book: Notebook, subjects: list[Subject], folder: Path, overwrite: bool) -> list[Path]:
-    present, pages, contents = ledger.presenter(db, book), defaultdict[str, list[str]](list), dict[str, bytes]()
+def as_vault(db: Database, notebook: Notebook, subjects: list[Subject], folder: Path, overwrite: bool) -> list[Path]:
+    present, pages, contents = ledger.presenter(db, notebook), defaultdict[str, list[str]](list), dict[str, bytes]()
     tag_pages: dict[str, str] = {}  # by the tag's folded name, since some disks ignore case
-    for note in map(present, ledger.listed(book, subjects)):
+    for note in map(present, annotations.notes_in_order(notebook, subjects)):
         page = f"videos/{files.safe_name(note.title)} ({files.safe_name(note.video_id)}).md"
         for tag in note.tags:
             name = files.safe_name(tag)
@@ -32,7 +33,8 @@ def as_vault(db: Database, book: Notebook, subjects: list[Subject], folder: Path
                 f"- {_link(note.title, page)}, {_time(note)} ({note.status}): {plain(' '.join(note.text.split()))}"
             )
         contents |= {
-            f"frames/{each.sha256}.jpg": notebook.frame_path(book, each.sha256).read_bytes() for each in note.frames
+            f"frames/{each.sha256}.jpg": annotations.frame_path(notebook, each.sha256).read_bytes()
+            for each in note.frames
         }
     contents |= {name: ("\n\n".join(blocks) + "\n").encode() for name, blocks in pages.items()}
     files.check_free([folder / name for name in pages], overwrite)

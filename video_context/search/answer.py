@@ -5,23 +5,25 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
-from video_context import clock, limits, results, text
-from video_context.errors import VideoContextError
+from video_context.core import clock, limits, results, text
+from video_context.core.errors import VideoContextError
+from video_context.core.settings import Settings
+from video_context.core.words import phrases
+from video_context.extractors import embedding
+from video_context.models import choices
 from video_context.notes import ledger
-from video_context.search import embedding, moments, operators, ranking
+from video_context.search import moments, operators, ranking
 from video_context.search import query as queries
 from video_context.search.catalog import Catalogs, Scope
-from video_context.search.links import frame_link
 from video_context.search.lookup import Lookup
 from video_context.search.moments import Moment
 from video_context.search.ranking import Meaning
-from video_context.settings import Settings
 from video_context.sources import naming, urls
-from video_context.store import jobs, kept, notebook, quota, videos
+from video_context.sources.links import frame_link
+from video_context.store import annotations, job_queue, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video import Video
-from video_context.toolchain import choices
+from video_context.store.video_record import Video
 
 _SNIPPET_BYTES = 1500
 _COUNTS_BYTES = 12_000
@@ -32,8 +34,8 @@ _WEAK = "Nothing matches well. Any hits are only the nearest passages: check the
 
 
 class Searcher:
-    def __init__(self, db: Database, book: Notebook, settings: Settings) -> None:
-        self._db, self._book, self._settings, self._catalogs = db, book, settings, Catalogs()
+    def __init__(self, db: Database, notebook: Notebook, settings: Settings) -> None:
+        self._db, self._notebook, self._settings, self._catalogs = db, notebook, settings, Catalogs()
 
     def search(
         self,
@@ -116,10 +118,10 @@ class Searcher:
         return Meaning(embedder.embed([typed])[0], embedder.english_only), note
 
     def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int, paged: bool) -> results.Search:
-        phrase = queries.phrase(typed)
+        phrase = phrases.phrase(typed)
         page, counts = moments.mentions(lookup, phrase, offset, limit) if phrase else moments.Mentions([], {})
         titles = videos.titles(self._db, [key for key, in_notes in counts if not in_notes])
-        subjects = notebook.by_keys(self._book, [key for key, in_notes in counts if in_notes])
+        subjects = annotations.by_keys(self._notebook, [key for key, in_notes in counts if in_notes])
         named: Counter[tuple[str, str]] = Counter()
         for (key, in_notes), count in counts.items():
             named[subjects[key][1:3] if in_notes else titles[key]] += count
@@ -152,13 +154,13 @@ class Searcher:
         known = videos.by_keys(self._db, {moment.video for moment in found if moment.kind != "note"})
         links, present = (
             {key: naming.link(video) for key, video in known.items()},
-            ledger.presenter(self._db, self._book),
+            ledger.presenter(self._db, self._notebook),
         )
         hits = {}
         for place, moment in enumerate(found):
             if moment.kind != "note":
                 hits[place] = _hit(moment, known[moment.video], links[moment.video])
-            elif note := notebook.note(self._book, moment.speaker or ""):
+            elif note := annotations.note(self._notebook, moment.speaker or ""):
                 hits[place] = _note_hit(moment, present(note))
         return hits
 
@@ -167,7 +169,7 @@ class Searcher:
             return None
         names = []
         for video_id in sorted(video_ids)[:_NAMED_ABSENT]:
-            known = kept.find(self._book, video_id)
+            known = retained.find(self._notebook, video_id)
             title = known.title if known else quota.evicted_title(self._db, video_id)
             names.append(f"{text.shortened(title, 80)} ({video_id})" if title else video_id)
         if len(video_ids) > len(names):
@@ -179,7 +181,7 @@ class Searcher:
 
     def _gaps(self, scope: Scope) -> list[str]:
         """Say what the search could not cover, so that a count is not taken for the whole."""
-        waiting = jobs.videos_under_way(self._db)
+        waiting = job_queue.videos_under_way(self._db)
         failed = videos.partly_indexed(self._db) - waiting
         if scope.videos is not None:
             waiting &= set(scope.videos)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from video_context import text
-from video_context.records import Kind
+from video_context.core import text
+from video_context.core.records import Kind
 from video_context.store import passages, videos
 from video_context.store.database import Database
 from video_context.store.passages import POSITION_BITS
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 Array = NDArray[Any]
 _LAYOUT = np.dtype([("start", "<f4"), ("end", "<f4"), ("words", "<u2"), ("english", "<u2")])

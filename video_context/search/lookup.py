@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import Levenshtein
 
-from video_context.records import Passage
-from video_context.search import phrases, terms
+from video_context.core.records import Passage
+from video_context.core.words import phrases, terms
+from video_context.core.words.phrases import Phrase, Slot
+from video_context.core.words.terms import BACKWARD, FORWARD, FUZZY_LETTERS, STOP_WORDS, Token
 from video_context.search.catalog import Array, Catalog, Scope
-from video_context.search.phrases import Phrase, Slot
-from video_context.search.terms import BACKWARD, FORWARD, FUZZY_LETTERS, STOP_WORDS, Token
 from video_context.store import passages
 from video_context.store.database import Database
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from video_context import text
-from video_context.records import Kind, Passage, Span
-from video_context.search import terms
+from video_context.core import text
+from video_context.core.records import Kind, Passage, Span
+from video_context.core.words import terms
+from video_context.core.words.phrases import Phrase
 from video_context.search.catalog import Array
 from video_context.search.lookup import Lookup, Occurrence
-from video_context.search.phrases import Phrase
 from video_context.search.ranking import Matched
 from video_context.search.word_times import WordTimes
 from video_context.store import content, passages

@@ -5,10 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from video_context.search import terms
-from video_context.search.phrases import Phrase
-from video_context.search.phrases import phrase as phrase
-from video_context.search.terms import STOP_WORDS
+from video_context.core.words import terms
+from video_context.core.words.phrases import Phrase, phrase
+from video_context.core.words.terms import STOP_WORDS
 
 _QUOTED = re.compile(r'["“„«「]([^"“”„«»「」]+)["”“»」]')
 _MOST_TERMS = 96  # bounds the work for a pasted page; the first terms are enough to find it

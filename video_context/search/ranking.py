@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from video_context.search import indexing
+from video_context.extractors.embedding import Vectors
+from video_context.ingest import indexing
 from video_context.search.catalog import Array, Catalog
-from video_context.search.embedding import Vectors
 from video_context.search.lookup import Lookup
 from video_context.search.query import Query
 from video_context.store import passages

@@ -2,41 +2,43 @@
 
 from functools import partial
 
+from video_context.core.records import Kind, Span
 from video_context.notes import ledger
-from video_context.records import Kind, Span
 from video_context.search.catalog import Scope
 from video_context.sources import naming
-from video_context.store import jobs, kept, notebook, quota, videos
+from video_context.store import annotations, job_queue, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 
 
-def of(
-    db: Database, book: Notebook, names: list[str] | None, collection: str | None, kind: Kind | None, span: Span
+def resolve_scope(
+    db: Database, notebook: Notebook, names: list[str] | None, collection: str | None, kind: Kind | None, span: Span
 ) -> Scope:
     subjects = []
-    if names is not None and book.exists():  # Notes outlive their video's index.
+    if names is not None and notebook.exists():  # Notes outlive their video's index.
         absent = [name for name in names if not naming.find_batch(db, name) and not naming.find(db, name, strict=False)]
-        subjects = [subject for name in absent for subject in ledger.about(db, book, name)]
+        subjects = [subject for name in absent for subject in ledger.about(db, notebook, name)]
         names = [name for name in names if name not in absent]
-    find_absent = partial(_absent, db, book, names, collection, {subject.video_id for subject in subjects})
-    if collection and not videos.members(db, collection) and kept.ids(book, collection):
+    find_absent = partial(_absent, db, notebook, names, collection, {subject.video_id for subject in subjects})
+    if collection and not videos.members(db, collection) and retained.ids(notebook, collection):
         # The collection exists, but none of its videos is in the index.
         return Scope([], kind, *span, [], find_absent)
     keys = naming.videos_in(db, names, collection)
-    if keys and book.exists():
-        subjects += notebook.named(
-            book, [name for video in videos.by_keys(db, keys).values() for name in ledger.names_of(video)]
+    if keys and notebook.exists():
+        subjects += annotations.named(
+            notebook, [name for video in videos.by_keys(db, keys).values() for name in annotations.names_of(video)]
         )
     return Scope(keys, kind, *span, [subject.key for subject in subjects], find_absent)
 
 
-def _absent(db: Database, book: Notebook, names: list[str] | None, collection: str | None, noted: set[str]) -> set[str]:
+def _absent(
+    db: Database, notebook: Notebook, names: list[str] | None, collection: str | None, noted: set[str]
+) -> set[str]:
     """The videos in the scope that were evicted, or lost with the cache."""
-    found = videos.absent(db, kept.ids(book, collection))
+    found = videos.absent(db, retained.ids(notebook, collection))
     if not collection:
         found |= quota.evicted_ids(db)
     if names is None:
         return found
     batches = filter(None, (naming.find_batch(db, name) for name in names))
-    return noted | (found & {item.subject for batch in batches for item in jobs.items(db, batch)})
+    return noted | (found & {item.subject for batch in batches for item in job_queue.items(db, batch)})

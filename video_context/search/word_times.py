@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from video_context import text
-from video_context.records import Span, Word
-from video_context.search import terms
+from video_context.core import text
+from video_context.core.records import Span, Word
+from video_context.core.segments import whole_words
+from video_context.core.words import terms
 from video_context.search.lookup import Lookup, Occurrence
-from video_context.speech.segments import whole_words
 from video_context.store import content, passages
 
 _ROWS_KEPT = 64  # Occurrences come in order, so only the latest rows are asked for again.

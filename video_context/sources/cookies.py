@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from video_context.errors import VideoContextError
+from video_context.core.errors import VideoContextError
 
 ADVICE = "Export cookies in Netscape format, or unset YTDLP_COOKIES_FILE."
 

@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from video_context import limits, text
-from video_context.errors import VideoContextError
+from video_context.core import limits, text
+from video_context.core.errors import VideoContextError
+from video_context.core.records import MediaFormat, Progress, Segment, standard_rate
+from video_context.core.settings import Settings
 from video_context.media import probe
 from video_context.media.probe import Media
-from video_context.records import Format, Progress, Segment, standard_rate
-from video_context.settings import Settings
-from video_context.sources import cookies, guard, recording, refusals, urls
-from video_context.speech import captions
-from video_context.speech.captions import CaptionTrack
-from video_context.speech.formats import EXTENSIONS
-from video_context.toolchain import choices
+from video_context.sources import cookies, guard, javascript, recording, refusals, urls
+from video_context.sources.captions import caption_tracks
+from video_context.sources.captions.caption_tracks import CaptionTrack
+from video_context.sources.captions.formats import EXTENSIONS
 
 RETRIES = 3
 _SILENCE_SECONDS = 20  # before a connection counts as stalled
@@ -56,7 +55,7 @@ class Download:
         )
         self.provider = str(self._info.get("extractor_key") or "generic").lower()
         if self._info.get("is_live") or self._info.get("live_status") in ("is_live", "is_upcoming"):
-            raise VideoContextError("LIVE_NOT_SUPPORTED", "This is a live stream. Ingest it once it has ended.")
+            raise VideoContextError("LIVE_NOT_SUPPORTED", "This is a live stream.", "Ingest it once it has ended.")
         probe.check_duration(self.about.duration or 0)
 
     @property
@@ -94,14 +93,14 @@ class Download:
         first = {text.language_code(f["language"]) for f, rank in zip(tagged, ranks, strict=True) if rank == max(ranks)}
         return first.pop() if len(first) == 1 else None
 
-    def _promised(self) -> Format | None:
+    def _promised(self) -> MediaFormat | None:
         """What the site says that a download would be."""
         info = self._info
         if not (info.get("width") and info.get("height")):
             return None
         scale = min(1, self._settings.max_video_height / min(info["width"], info["height"]))
         width, height = (round(info[side] * scale) for side in ("width", "height"))
-        return Format(
+        return MediaFormat(
             width=width, height=height, rate=standard_rate(info.get("fps") or 30), sample_rate=48_000, channels=2
         )
 
@@ -151,7 +150,7 @@ class Download:
         else:
             with self._session(most_bytes=limits.CAPTION_BYTES) as ydl:
                 ydl.dl(str(path), {"http_headers": self._info.get("http_headers"), **version}, subtitle=True)
-        return captions.read_file(path)
+        return caption_tracks.read_file(path)
 
     def spoken_language(self, wanted: str | None) -> str | None:
         if wanted and any(text.language_code(f.get("language")) == wanted for f in self._info.get("formats") or []):
@@ -179,7 +178,7 @@ class Download:
             limits.check("The download's size in bytes", size, limits.DOWNLOAD_BYTES, "Lower VCM_MAX_VIDEO_HEIGHT.")
             path = self._folder / f"download-{len(self._files)}"
             if not ydl.dl(str(path), chosen)[0]:
-                raise VideoContextError("NETWORK", "The download broke off. Ingest again.")
+                raise VideoContextError("NETWORK", "The download broke off.", "Ingest again.")
         media = self._files[chosen["format_id"]] = probe.probe(path)
         duration, shortfall = probe.measure(media)
         if shortfall:
@@ -191,7 +190,7 @@ class Download:
             )
         measured = round(max(duration, self.about.duration or 0), 3)
         found = probe.presentation(media, None)
-        form = (self.about.format or Format()).model_copy(
+        form = (self.about.format or MediaFormat()).model_copy(
             update={name: getattr(found, name) for name in found.model_fields_set}
         )
         facts = {"duration": measured, "chapters": self.about.chapters or media.chapters, "format": form}
@@ -209,7 +208,7 @@ class Download:
             self._progress(done / max(total or state.get("total_bytes_estimate") or 0, done, 1))
 
         pause: Callable[..., float] = lambda n: min(0.5 * 2**n, 4)  # noqa: E731
-        runtime = choices.javascript_runtime(self._settings)
+        runtime = javascript.find_runtime(self._settings)
         defaults = {
             "logger": _Silent(),
             "noprogress": True,

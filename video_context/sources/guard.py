@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
-from video_context.errors import VideoContextError
+from video_context.core.errors import VideoContextError
 
 _TRANSLATED = ipaddress.ip_network("64:ff9b::/96")  # NAT64, which carries an IPv4 address
 # Fake-IP DNS answers every name from these pools, and its tunnel then connects to the name's real address.
@@ -49,7 +49,7 @@ def check_host(host: str, resolve: bool) -> None:
 def _refuse(host: str) -> NoReturn:
     refusal = VideoContextError(
         "UNSUPPORTED_URL",
-        f"The URL leads to {host}, a loopback, private or link-local address. "
+        f"The URL leads to {host}, a loopback, private or link-local address.",
         "If the user trusts it, they can set VCM_ALLOW_PRIVATE_URLS=1.",
     )
     getattr(_guarded, "refusals", []).append(refusal)

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from video_context import paths
+from video_context.core import paths
 from video_context.sources.local import Identity
-from video_context.store import kept
+from video_context.store import retained
 from video_context.store.notebook import Notebook
 
 
-def known_id(book: Notebook, path: Path, identity: Identity) -> str | None:
+def known_id(notebook: Notebook, path: Path, identity: Identity) -> str | None:
     """The file's id, or None where its samples are another file's and only its whole hash can tell them apart."""
-    claims = kept.claiming(book, identity.id)
+    claims = retained.claiming(notebook, identity.id)
     stamp = paths.size_and_time(paths.stamp(path))
     for claim in claims:
         source = claim.source
@@ -25,5 +25,7 @@ def known_id(book: Notebook, path: Path, identity: Identity) -> str | None:
     return None if claims else identity.id
 
 
-def id_by_hash(book: Notebook, content_id: str, sha256: str) -> str | None:
-    return next((claim.video_id for claim in kept.claiming(book, content_id) if claim.source.sha256 == sha256), None)
+def id_by_hash(notebook: Notebook, content_id: str, sha256: str) -> str | None:
+    return next(
+        (claim.video_id for claim in retained.claiming(notebook, content_id) if claim.source.sha256 == sha256), None
+    )

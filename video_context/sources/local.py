@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from video_context import text
-from video_context.errors import VideoContextError
-from video_context.paths import from_uri, stamp
-from video_context.records import Progress
+from video_context.core import text
+from video_context.core.errors import VideoContextError
+from video_context.core.paths import from_uri, stamp
+from video_context.core.records import Progress
 
 WHOLE_HASH_BYTES = 64 << 20  # hashed within the call; a larger file is sampled, and the worker hashes the rest
 _SAMPLES, _SAMPLE_BYTES = 32, 1 << 16

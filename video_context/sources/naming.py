@@ -4,12 +4,12 @@ import hashlib
 from pathlib import Path
 from typing import Literal
 
-from video_context import paths, text
-from video_context.errors import VideoContextError
+from video_context.core import paths, text
+from video_context.core.errors import VideoContextError
 from video_context.sources import local, urls
-from video_context.store import jobs, quota, videos
+from video_context.store import job_queue, quota, videos
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 SourceState = Literal["intact", "changed", "gone", "remote"]
 
@@ -44,7 +44,7 @@ def find_batch(db: Database, name: str) -> str | None:
     path, bare = local.as_path(name), local.unquoted(name)
     url = None if local.exists(path) else urls.as_url(bare)
     batch = batch_id([str(path)]) if local.exists(path) else urls.video_id(url) if url else text.clean(bare)
-    return batch if jobs.batch_collection(db, batch) else None
+    return batch if job_queue.batch_collection(db, batch) else None
 
 
 def batch_id(sources: list[str]) -> str:
@@ -55,11 +55,17 @@ def require(db: Database, name: str) -> Video:
     if video := find(db, name):
         return video
     if find_batch(db, name):
-        raise VideoContextError("INVALID_ARGUMENT", "That is a batch. Name one of its videos; list_videos shows them.")
+        raise VideoContextError(
+            "INVALID_ARGUMENT", "That is a batch.", "Name one of its videos; list_videos shows them."
+        )
     if quota.was_evicted(db, text.clean(str(name))):
-        raise VideoContextError("NOT_INGESTED", f"{name} was evicted to keep the cache in its quota. Ingest it again.")
+        raise VideoContextError(
+            "NOT_INGESTED", f"{name} was evicted to keep the cache in its quota.", "Ingest it again."
+        )
     raise VideoContextError(
-        "NOT_INGESTED", f"{shown(str(name))!r} is not in the library. Ingest it, or find its id with list_videos."
+        "NOT_INGESTED",
+        f"{display_name(str(name))!r} is not in the library.",
+        "Ingest it, or find its id with list_videos.",
     )
 
 
@@ -74,13 +80,15 @@ def videos_in(db: Database, names: list[str] | None, collection: str | None) -> 
     named = set()
     for name in names:
         if batch := find_batch(db, name):
-            named |= {video.key for item in jobs.items(db, batch) if (video := videos.find(db, item.subject or ""))}
+            named |= {
+                video.key for item in job_queue.items(db, batch) if (video := videos.find(db, item.subject or ""))
+            }
         else:
             named.add(require(db, name).key)
     return sorted(named if keys is None else named & set(keys))
 
 
-def shown(name: str) -> str:
+def display_name(name: str) -> str:
     """Safe to store and to print."""
     is_url = ("://" in name and not name.startswith("file:")) or urls.BARE_HOST.match(name)
     return (urls.public(name) if is_url else text.readable(name))[:300]

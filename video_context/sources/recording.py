@@ -7,19 +7,19 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from video_context import limits, text
+from video_context.core import limits, text
+from video_context.core.records import Chapter, Metadata
 from video_context.media import probe
 from video_context.media.probe import Media
-from video_context.records import About, Chapter
 from video_context.sources import sidecars, urls
-from video_context.speech import captions
-from video_context.speech.captions import CaptionTrack
+from video_context.sources.captions import caption_tracks
+from video_context.sources.captions.caption_tracks import CaptionTrack
 
 _NAME_CHARACTERS = 200
 
 
 class Recording(Protocol):
-    about: About
+    about: Metadata
     notes: list[str]
     captions_signature: str
     is_local: bool
@@ -67,10 +67,12 @@ class LocalRecording:
 
     def captions(self, language: str | None) -> list[CaptionTrack]:
         beside = [
-            CaptionTrack(f"the file {text.readable(path.name)}", tagged, aside, 0, partial(captions.read_file, path))
+            CaptionTrack(
+                f"the file {text.readable(path.name)}", tagged, aside, 0, partial(caption_tracks.read_file, path)
+            )
             for path, tagged, aside in self._beside.captions
         ]
-        read = partial(captions.read_track, self._media.path)
+        read = partial(caption_tracks.read_track, self._media.path)
         return beside + [
             CaptionTrack(f"embedded track {track.stream}", track.language, track.aside, 1, partial(read, track.stream))
             for track in sorted(self._media.subtitles, key=lambda track: not track.default)
@@ -87,9 +89,9 @@ class LocalRecording:
         return self._media
 
 
-def described(media: Media) -> About:
+def described(media: Media) -> Metadata:
     tags = media.tags
-    return About(
+    return Metadata(
         title=_name(tags.get("title")) or text.readable(media.path.stem),
         creator=_name(tags.get("artist") or tags.get("author")),
         published_at=_date(tags.get("date") or tags.get("creation_time")),
@@ -99,14 +101,14 @@ def described(media: Media) -> About:
     )
 
 
-def from_info(info: dict[str, Any], untitled: str) -> About:
+def from_info(info: dict[str, Any], untitled: str) -> Metadata:
     """From yt-dlp's description of a video."""
     link = str(info.get("webpage_url") or "")
     chapters = [
         Chapter(float(chapter["start_time"]), _name(chapter.get("title")) or f"Chapter {number}")
         for number, chapter in enumerate(info.get("chapters") or [], 1)
     ]
-    return About(
+    return Metadata(
         title=_name(info.get("title")) or untitled,
         creator=_name(info.get("uploader") or info.get("channel")),
         published_at=_date(info.get("upload_date")),

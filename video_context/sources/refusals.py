@@ -2,9 +2,8 @@
 
 import re
 
-from video_context.errors import Code, RateLimited, VideoContextError, as_coded
-from video_context.sources import urls
-from video_context.toolchain import installer
+from video_context.core.errors import Code, RateLimited, VideoContextError, as_coded
+from video_context.sources import urls, ytdlp_upgrade
 
 _COOKIES = "Export the cookies of a signed-in browser, and set YTDLP_COOKIES_FILE to that file."
 _RATE_LIMIT = r"rate.limited|HTTP Error 429"
@@ -53,7 +52,7 @@ def coded(error: Exception, url: str) -> VideoContextError:
     advice = "Sites change often, so upgrade yt-dlp."
     if "HTTP Error 403" in evidence:
         advice = "If the link is signed, it may have expired: get a fresh one. If not, upgrade yt-dlp."
-    return VideoContextError("YTDLP_FAILED", f"{message}. {advice} {installer.ytdlp_upgrade()}")
+    return VideoContextError("YTDLP_FAILED", f"{message}. {advice} {ytdlp_upgrade.ytdlp_upgrade()}")
 
 
 def _without_video_id(error: Exception, causes: list[BaseException]) -> str:

@@ -11,9 +11,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from video_context import text
+from video_context.core import text
 from video_context.sources import local
-from video_context.speech.formats import EXTENSIONS
+from video_context.sources.captions.formats import EXTENSIONS
 
 _ASIDE_TAGS = {"forced", "foreign", "commentary", "signs", "chapters", "thumbnails", "descriptions", "chat"}
 _PLAIN_TAGS = {"sdh", "cc", "default", "orig", "auto", "full", "transcript", "captions", "subtitles", "subs"}

@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit, urlunsplit
 
 import regex
 
-from video_context import text
+from video_context.core import text
 
 MARK = "…"  # stands for a part of the path that is withheld
 

@@ -4,8 +4,8 @@ import hashlib
 import re
 from urllib.parse import urlsplit, urlunsplit
 
-from video_context import text
-from video_context.errors import VideoContextError
+from video_context.core import text
+from video_context.core.errors import VideoContextError
 from video_context.sources import url_secrets
 
 YOUTUBE_ID = re.compile(r"[\w-]{11}", re.ASCII)
@@ -108,7 +108,7 @@ def to_fetch(name: str, locator: str) -> str:
         return locator
     raise VideoContextError(
         "INVALID_ARGUMENT",
-        f"That needs the whole URL of {name}, which may hold a secret and is stored only as {public(locator)}. "
+        f"That needs the whole URL of {name}, which may hold a secret and is stored only as {public(locator)}.",
         "Give it again: call ingest_video with it first or, in a terminal, name the video by it or add --url.",
     )
 

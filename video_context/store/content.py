@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from video_context.records import Placement, Reading, ScreenLine, Segment, Signal, Span, Word, merge_spans
+from video_context.core.records import OcrLine, Placement, ScreenLine, Segment, Signal, Span, Word
+from video_context.core.spans import merge_spans
 from video_context.store.database import Database
 from video_context.store.passages import count_bytes, id_range
 
@@ -139,10 +140,10 @@ def visible_spans(db: Database, lines: Iterable[int]) -> dict[int, list[Span]]:
     return {passage: merge_spans(found, _OBSCURED_SECONDS) for passage, found in spans.items()}
 
 
-def on_screen(db: Database, video: int, time: float) -> list[Reading]:
+def on_screen(db: Database, video: int, time: float) -> list[OcrLine]:
     sql = """SELECT text, confidence, x0, y0, x1, y1 FROM placements p CROSS JOIN passages ON id = passage
         WHERE passage BETWEEN ?1 AND ?2 AND p.start <= ?3 AND p.end > ?3"""
-    return [Reading(row[0], row[2:], row[1]) for row in db.query(sql, *id_range(video, "screen"), time)]
+    return [OcrLine(row[0], row[2:], row[1]) for row in db.query(sql, *id_range(video, "screen"), time)]
 
 
 def placements(db: Database, video: int, span: Span = (0, math.inf)) -> list[tuple[str, Placement]]:

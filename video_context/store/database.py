@@ -10,7 +10,7 @@ from typing import Any
 
 import apsw
 
-from video_context.errors import DISK_FULL, NOT_WRITABLE, VideoContextError, unless_disk_full
+from video_context.core.errors import NOT_WRITABLE, VideoContextError, disk_full, unless_disk_full
 from video_context.store.schema import MIGRATIONS
 
 _BUSY_MILLISECONDS = 40_000  # inside the 50 s that a call may take
@@ -165,7 +165,7 @@ class Database:
         if version > len(self.migrations):
             raise VideoContextError(
                 "CACHE_WRITE_FAILED",
-                f"{self.path} was written by a newer video-context (format {version}) and is left as it is. "
+                f"{self.path} was written by a newer video-context (format {version}) and is left as it is.",
                 f"Upgrade video-context, or point {self.variable} elsewhere.",
             )
         return version
@@ -188,19 +188,19 @@ class Database:
         try:
             yield
         except apsw.FullError as error:
-            raise VideoContextError("INSUFFICIENT_DISK", DISK_FULL) from error
+            raise disk_full() from error
         except (apsw.CorruptError, apsw.NotADBError) as error:
             raise VideoContextError(
                 "CACHE_WRITE_FAILED", f"{self.path} is damaged ({error}). {self.when_damaged}"
             ) from error
         except apsw.BusyError as error:
             raise VideoContextError(
-                "CACHE_WRITE_FAILED", f"Another program keeps {self.path} busy. Close it."
+                "CACHE_WRITE_FAILED", f"Another program keeps {self.path} busy.", "Close it."
             ) from error
         except (apsw.ReadOnlyError, apsw.CantOpenError, apsw.IOError, apsw.PermissionsError, OSError) as error:
             with suppress(OSError):  # SQLite calls it an I/O error when there is no room for its shared memory.
                 if shutil.disk_usage(self.root).free < _SHARED_MEMORY_BYTES and os.access(self.root, os.W_OK):
-                    raise VideoContextError("INSUFFICIENT_DISK", DISK_FULL) from error
+                    raise disk_full() from error
             advice = f"Check that the disk has room. {NOT_WRITABLE.replace(Database.variable, self.variable)}"
             refusal = VideoContextError("CACHE_WRITE_FAILED", f"{self.path} cannot be written ({error}). {advice}")
             raise unless_disk_full(error, refusal) from error

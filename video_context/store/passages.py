@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from video_context.records import Kind, Passage
+from video_context.core.records import Kind, Passage
 from video_context.store.database import Database
 
 POSITION_BITS = 22

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from video_context.errors import VideoContextError
-from video_context.store import jobs, passages, videos
+from video_context.core.errors import VideoContextError
+from video_context.store import job_queue, passages, videos
 from video_context.store.database import Database
-from video_context.store.video import Video
+from video_context.store.video_record import Video
 
 GIGABYTE = 1_000_000_000
 DEFAULT_GB = 20.0
@@ -63,7 +63,7 @@ def prune(
     quota: int,
     replaceable: Callable[[Video], bool],
     save_text: Callable[[Video], None] | None,
-    after: jobs.Job | None = None,
+    after: job_queue.Job | None = None,
 ) -> Pruned:
     """Evict down to the quota, saving first the text of what cannot be ingested again.
 
@@ -123,15 +123,15 @@ def was_evicted(db: Database, video_id: str) -> bool:
     return bool(db.query("SELECT 1 FROM evictions WHERE video_id = ?", video_id))
 
 
-def _protected(db: Database, by_use: list[Video], after: jobs.Job | None) -> set[str]:
-    protected = set(jobs.active(db))
-    for batch in jobs.batches_of(db, list(protected)):
-        protected |= {item.subject for item in jobs.items(db, batch) if item.subject}
+def _protected(db: Database, by_use: list[Video], after: job_queue.Job | None) -> set[str]:
+    protected = set(job_queue.active(db))
+    for batch in job_queue.batches_of(db, list(protected)):
+        protected |= {item.subject for item in job_queue.items(db, batch) if item.subject}
     if after:  # Whoever asked for an ingest that overlapped this one has had no time to use it.
-        return protected | jobs.ended_since(db, after.queued_at)
-    fresh = jobs.ended_since(db, time.time() - _FRESH_SECONDS) & {video.id for video in by_use[-1:]}
-    for batch in jobs.batches_of(db, list(fresh)):
-        fresh |= {item.subject for item in jobs.items(db, batch) if item.subject}
+        return protected | job_queue.ended_since(db, after.queued_at)
+    fresh = job_queue.ended_since(db, time.time() - _FRESH_SECONDS) & {video.id for video in by_use[-1:]}
+    for batch in job_queue.batches_of(db, list(fresh)):
+        fresh |= {item.subject for item in job_queue.items(db, batch) if item.subject}
     return protected | fresh
 
 
@@ -140,7 +140,7 @@ def work_folder(db: Database, job: int) -> Path:
 
 
 def remove_work_folder(db: Database, job: int) -> None:
-    if not jobs.is_active(db, job):
+    if not job_queue.is_active(db, job):
         shutil.rmtree(work_folder(db, job), ignore_errors=True)
 
 
@@ -148,7 +148,7 @@ def sweep(db: Database, thorough: bool = False) -> None:
     """Remove the folders of ended jobs and, if `thorough`, files that no video refers to."""
 
     def strays() -> list[Path]:
-        working = jobs.active(db)
+        working = job_queue.active(db)
         names = set(map(str, working.values()))
         found = [path for path in (db.root / "work").glob("*") if path.name not in names]
         if thorough:

@@ -8,10 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from video_context.records import About, Stored
+from video_context.core.records import Metadata, Record
 from video_context.store import passages
 from video_context.store.database import Database
-from video_context.store.video import Origin, Video
+from video_context.store.video_record import Origin, Video
 
 EXPORTS = "exports"  # inside a video's folder
 _COLUMNS = list(Video.__annotations__)
@@ -64,7 +64,7 @@ def not_embedded_with(db: Database, model: str) -> list[Video]:
     return _select(db, "WHERE embed_model != ?", model)
 
 
-def add(db: Database, video_id: str, source: Origin, about: About) -> Video:
+def add(db: Database, video_id: str, source: Origin, about: Metadata) -> Video:
     sql = "INSERT INTO videos(id, source, about, accessed_at) VALUES (?, ?, ?, ?)"
     forget_eviction(db, video_id)
     db.query(sql, video_id, source.model_dump_json(), about.model_dump_json(), time.time())
@@ -79,7 +79,7 @@ def update(db: Database, video: Video, **changes: Any) -> Video:
     def encoded(value: Any) -> Any:
         return (
             value.model_dump_json()
-            if isinstance(value, Stored)
+            if isinstance(value, Record)
             else json.dumps(value)
             if isinstance(value, dict)
             else value

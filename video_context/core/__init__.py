@@ -1,0 +1,1 @@
+"""What every other package shares: errors, settings, limits, time, text, records, operations and paging."""

@@ -1,0 +1,22 @@
+"""Arithmetic on spans of time."""
+
+from collections.abc import Iterable
+
+from video_context.core.records import Span
+
+
+def merge_spans(spans: list[Span], gap: float = 0.0) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1] + gap:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((start, end))
+    return merged
+
+
+def gaps(covered: Iterable[Span], within: Span, longer_than: float) -> list[Span]:
+    low, high = within
+    spans = merge_spans([(max(start, low), min(end, high)) for start, end in covered if end >= low and start <= high])
+    edges = [low, *(edge for span in spans for edge in span), high]
+    return [(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True) if end - start > longer_than]

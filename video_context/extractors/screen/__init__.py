@@ -1,0 +1,1 @@
+"""What is shown: keyframes, and the text on screen."""

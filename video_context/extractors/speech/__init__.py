@@ -1,0 +1,1 @@
+"""What is said: choosing captions and audio tracks, and transcribing with Whisper."""

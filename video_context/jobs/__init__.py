@@ -1,0 +1,1 @@
+"""Background jobs: their kinds, workers, progress and the cluster."""

@@ -1,0 +1,1 @@
+"""The pinned models: their manifest, download, conversion and warm cache, with `setup` and `doctor`."""

@@ -1,1 +1,0 @@
-"""What is shown: changes, keyframes and their text."""

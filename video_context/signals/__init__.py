@@ -1,1 +1,0 @@
-"""Scenes, levels, silences and highlights: media in, plain records out."""

@@ -1,1 +1,0 @@
-"""Models and outside programs: download, checks and diagnosis."""
