@@ -42,7 +42,7 @@ def run(setting):
 def build(setting, home):
     """Each passage joins two real ones, with the mean of their vectors: embedding a million takes hours."""
     library, generator = Library(cache_dir=home), random.Random(0)
-    db, model = library._db, choices.embed_identity(None)
+    db, model = library.context.db, choices.embed_identity(None)
     pool = [
         s.text
         for path in sorted((setting.data / "retrieval").glob("*/*.vtt"))

@@ -3,13 +3,14 @@
 import json
 from pathlib import Path
 from types import UnionType
-from typing import get_args, get_type_hints
+from typing import get_args, get_origin, get_type_hints
 
 import click
 from pydantic import BaseModel
 
 from video_context.cli.main import main
-from video_context.core.operations import OPERATIONS
+from video_context.core.operations import ToolGroup, tools_in
+from video_context.core.paging import Paged
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by docs/generate.py. -->"
@@ -39,9 +40,9 @@ def fields(model):
 
 
 def tools():
-    for operation in OPERATIONS.values():
+    for operation in tools_in(get_args(ToolGroup)).values():
         schema = operation.schema
-        yield f"\n### `{operation.name}`\n\n{operation.description}\n"
+        yield f"\n### `{operation.name}`\n\n{operation.description} Its group is `{operation.group}`.\n"
         yield "| Argument | Type | Default | Meaning |\n|---|---|---|---|"
         for name, each in schema["properties"].items():
             default = (
@@ -50,7 +51,9 @@ def tools():
                 else "required" * (name in schema.get("required", []))
             )
             yield f"| `{name}` | {kind(each)} | {default} | {each['description']} |"
-        returned = get_type_hints(operation.method)["return"]
+        returned = get_type_hints(operation.function)["return"]
+        if get_origin(returned) is Paged:
+            (returned,) = get_args(returned)
         choices = get_args(returned) if isinstance(returned, UnionType) else [returned]
         yield f"\nReturns {'; or '.join(map(fields, choices))}."
         if ops := schema["properties"].get("ops"):

@@ -8,7 +8,7 @@ def main(words: list[str] | None = None) -> None:
     gc.disable()  # Imports make no garbage, and looking for it would be a third of the start-up time.
     from video_context.cli.main import main as commands
 
-    if (words or sys.argv[1:]) == ["serve"]:
+    if "serve" in (words or sys.argv[1:])[:2]:
         import video_context.mcp.server  # noqa: F401
     gc.freeze()
     gc.enable()

@@ -21,8 +21,8 @@ from tests.edit.test_render_check import true_peak_db
 from tests.jobs.test_faults import kill, until, workers
 from tests.web.test_web_ui import browser  # noqa: F401
 from video_context.edit import check, joins, log, render_job, soundcheck
+from video_context.edit import operations as editing
 from video_context.ingest import measuring, status
-from video_context.library import editing
 from video_context.media import avcc, frames, probe, writing
 from video_context.sources import sidecars
 
@@ -320,7 +320,9 @@ def test_a_stopped_render_leaves_nothing(lasting, source, tmp_path, how):
     until(lambda: not list(lasting.settings.root.glob("work/*")))
     assert state.stage == {"cancel": "cancelled", "kill": "error"}[how] and not list(tmp_path.iterdir())
 
-    newer = render_job.order_for(log.load(lasting._notebook, state.edit_id), tmp_path / "out.mp4", "source", "none")
+    newer = render_job.order_for(
+        log.load(lasting.context.notebook, state.edit_id), tmp_path / "out.mp4", "source", "none"
+    )
     newer.staging.touch()
     lasting.get_render_status(job)
     assert newer.staging.exists()

@@ -139,7 +139,7 @@ def test_whispers_pieces_of_a_word_stay_in_one_segment_and_one_word():
 
 
 def test_the_header_of_a_silent_video_does_not_blame_whisper(lasting, french):
-    video = videos.find(lasting._db, french)
+    video = videos.find(lasting.context.db, french)
     facts = {"source": "whisper", "detail": "no speech was heard", "segment_count": 0, "corrections": 1}
     silent = video.model_copy(update={"transcript": video.transcript.model_copy(update=facts)})
     header = transcripts.render(Document(silent, None, []), "txt").decode()

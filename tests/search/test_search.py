@@ -190,7 +190,7 @@ def test_an_outline_finds_the_change_of_topic(open_library, tmp_path):
 
 @pytest.mark.parametrize("damage", ["bits || bits", "substr(bits, 9)", "substr(bits, 2)"])
 def test_vectors_that_do_not_fit_their_passages_cost_only_that_video_its_meaning(library, open_lasting_library, damage):
-    db = library._db
+    db = library.context.db
     shard = passages.shard_id(videos.find(db, named(library, "meeting")).key, "speech")
     bits = db.value("SELECT bits FROM shards WHERE id = ?", shard)
     db.query(f"UPDATE shards SET bits = CAST({damage} AS BLOB) WHERE id = ?", shard)
@@ -205,7 +205,9 @@ def test_vectors_that_do_not_fit_their_passages_cost_only_that_video_its_meaning
 def test_a_note_with_impossible_times_is_left_out(library, open_lasting_library):
     library.add_note(named(library, "meeting"), 1, 2, "Potholes everywhere")
     assert library.search_videos("potholes", mode="exact").total == 2
-    library._db.query("UPDATE shards SET layout = ? WHERE id & 3 = 2", struct.pack("<ffHH", math.nan, math.inf, 2, 1))
+    library.context.db.query(
+        "UPDATE shards SET layout = ? WHERE id & 3 = 2", struct.pack("<ffHH", math.nan, math.inf, 2, 1)
+    )
     for mode in ("exact", "hybrid"):
         assert {hit.kind for hit in open_lasting_library().search_videos("potholes", mode=mode).hits} == {"speech"}
 

@@ -5,12 +5,28 @@ from pathlib import Path
 
 import click
 
-from video_context.core import clock, results, text
+from video_context.core import clock, text
+from video_context.core.results import Result, TimeRange
+from video_context.export.results import ExportedFiles
+from video_context.ingest.results import Capabilities, IngestStart, IngestStatus
+from video_context.models.results import Diagnosis
+from video_context.notes.results import CheckedNote, CorrectionCount, CorrectionList, Count, NoteList
+from video_context.search.results import SearchResults
+from video_context.videos.results import (
+    Deletion,
+    Facts,
+    Filmstrip,
+    FrameView,
+    ListedVideo,
+    Overview,
+    Pruning,
+    VideoList,
+)
 
 _KINDS = {"speech": ("said ", "green"), "screen": ("shown", "magenta"), "note": ("note ", "yellow")}
 
 
-def show(result: results.Result, as_json: bool) -> None:
+def show(result: Result, as_json: bool) -> None:
     if as_json:
         click.echo(result.as_json().encode())
     else:
@@ -46,7 +62,7 @@ def _time(seconds: float) -> str:
     return click.style(clock.stamp(seconds), fg="cyan")
 
 
-def _span(stretch: results.TimeRange) -> str:
+def _span(stretch: TimeRange) -> str:
     return f"{_time(stretch.start_seconds)}–{_time(stretch.end_seconds)}"
 
 
@@ -59,12 +75,12 @@ def table(header: list[str], rows: list[list[str]]) -> None:
 
 
 @singledispatch
-def show_text(result: results.Result) -> None:
+def show_text(result: Result) -> None:
     raise NotImplementedError(type(result))
 
 
 @show_text.register
-def _(found: results.Search) -> None:
+def _(found: SearchResults) -> None:
     if found.weak:  # before the hits, so that nobody takes them for answers
         note(found.note)
     for hit in found.hits:
@@ -89,7 +105,7 @@ def _(found: results.Search) -> None:
         more_from(found.next_offset)
 
 
-def _abilities(can: results.Capabilities) -> None:
+def _abilities(can: Capabilities) -> None:
     said = can.transcript
     origin = ", ".join(filter(None, [said.source, said.detail, said.language]))
     click.echo(f"  speech   {text.counted(said.segment_count, 'segment')}" + f" ({origin})" * bool(origin))
@@ -100,9 +116,9 @@ def _abilities(can: results.Capabilities) -> None:
 
 
 @show_text.register
-def _(state: results.Status) -> None:
+def _(state: IngestStatus) -> None:
     stage = f"{state.stage}, {state.progress_pct}%" if state.running else state.stage
-    stage += " before" * (isinstance(state, results.Ingest) and state.cached)
+    stage += " before" * (isinstance(state, IngestStart) and state.cached)
     click.echo(f"{state.video_id}  {click.style(state.title, bold=True)}  {stage}")
     if state.capabilities and state.stage != "error":
         _abilities(state.capabilities)
@@ -112,7 +128,7 @@ def _(state: results.Status) -> None:
     problems(state)
 
 
-def problems(state: results.Status) -> None:
+def problems(state: IngestStatus) -> None:
     for message in state.notes:
         note(f"  {message}")
     for entry in state.batch.failures if state.batch else []:
@@ -123,7 +139,7 @@ def problems(state: results.Status) -> None:
 
 
 @show_text.register
-def _(timeline: results.Timeline) -> None:
+def _(timeline: Overview) -> None:
     length = clock.stamp(timeline.duration_seconds or 0)
     click.secho(timeline.title, bold=True)
     click.echo(
@@ -143,14 +159,14 @@ def _(timeline: results.Timeline) -> None:
 
 
 @show_text.register
-def _(frame: results.Frame) -> None:
+def _(frame: FrameView) -> None:
     click.echo(_dim(f"{frame.width}×{frame.height} at {clock.precise(frame.frame_timestamp_seconds)}"), err=True)
     for line in frame.ocr:
         click.echo(line.text)
     note(frame.note)
 
 
-def _videos(listed: list[results.ListedVideo]) -> None:
+def _videos(listed: list[ListedVideo]) -> None:
     rows = [
         [
             v.video_id,
@@ -166,12 +182,12 @@ def _videos(listed: list[results.ListedVideo]) -> None:
 
 
 @show_text.register
-def _(video: results.ListedVideo) -> None:
+def _(video: ListedVideo) -> None:
     _videos([video])
 
 
 @show_text.register
-def _(listing: results.Listing) -> None:
+def _(listing: VideoList) -> None:
     _videos(listing.videos)
     for absent in listing.evicted:
         state = "its text is kept" if absent.text_kept else "ingest it again"
@@ -183,12 +199,12 @@ def _(listing: results.Listing) -> None:
 
 
 @show_text.register
-def _(deletion: results.Deletion) -> None:
+def _(deletion: Deletion) -> None:
     click.echo(f"{deletion.video_id} {'is deleted' if deletion.deleted else 'is not in the library'}")
 
 
 @show_text.register
-def _(pruning: results.Pruning) -> None:
+def _(pruning: Pruning) -> None:
     _videos(pruning.candidates)
     verb, count = ("Would evict", len(pruning.candidates)) if pruning.dry_run else ("Evicted", pruning.released_count)
     click.echo(f"{verb} {text.counted(count, 'video')}: {pruning.before_gb:.3f} GB to {pruning.after_gb:.3f} GB")
@@ -197,13 +213,13 @@ def _(pruning: results.Pruning) -> None:
 
 
 @show_text.register
-def _(export: results.Export) -> None:
+def _(export: ExportedFiles) -> None:
     click.echo("\n".join(export.files))
     note(f"No transcript: {', '.join(export.skipped)}" if export.skipped else None)
 
 
 @show_text.register
-def _(diagnosis: results.Diagnosis) -> None:
+def _(diagnosis: Diagnosis) -> None:
     colours = {"ok": "green", "warning": "yellow", "error": "red"}
     for check in diagnosis.checks:
         click.echo(f"{click.style(f'{check.status:8}', fg=colours[check.status])}{check.name:15}{check.detail}")
@@ -215,7 +231,7 @@ def _(diagnosis: results.Diagnosis) -> None:
 
 
 @show_text.register
-def _(found: results.Facts) -> None:
+def _(found: Facts) -> None:
     for fact in found.facts:
         more = "  ".join(f"{name}={value}" for name, value in list(fact.as_dict().items())[2:])
         click.echo(f"{clock.precise(fact.start_seconds)}  {clock.precise(fact.end_seconds)}  {more}".rstrip())
@@ -224,13 +240,13 @@ def _(found: results.Facts) -> None:
 
 
 @show_text.register
-def _(strip: results.Filmstrip) -> None:
+def _(strip: Filmstrip) -> None:
     click.echo(" ".join(map(_time, strip.tiles)))
     note(strip.note)
 
 
 @show_text.register
-def _(written: results.Note) -> None:
+def _(written: CheckedNote) -> None:
     marks = [
         written.status,
         *["stale"] * written.stale,
@@ -249,7 +265,7 @@ def _(written: results.Note) -> None:
 
 
 @show_text.register
-def _(listing: results.Notes) -> None:
+def _(listing: NoteList) -> None:
     for written in listing.notes:
         show_text(written)
     click.echo(text.counted(listing.count, "note"))
@@ -257,12 +273,12 @@ def _(listing: results.Notes) -> None:
 
 
 @show_text.register
-def _(done: results.Corrected) -> None:
+def _(done: CorrectionCount) -> None:
     click.echo(f"{done.changed} changed")
 
 
 @show_text.register
-def _(record: results.Corrections) -> None:
+def _(record: CorrectionList) -> None:
     for change in record.changes:
         click.echo(f"{_time(change.start_seconds)}  {_dim(change.original)}\n         {change.corrected}")
     click.echo(
@@ -271,5 +287,5 @@ def _(record: results.Corrections) -> None:
 
 
 @show_text.register
-def _(counted: results.Count) -> None:
+def _(counted: Count) -> None:
     click.echo(f"{counted.count} {counted.what}")

@@ -11,8 +11,8 @@ import click
 from video_context.cli import display, display_edits, options, progress
 from video_context.core.errors import VideoContextError
 from video_context.edit import results as edit_results
+from video_context.edit.operations import Recipe
 from video_context.library import Library
-from video_context.library.editing import Recipe
 from video_context.sources import urls
 
 commands = click.Group()

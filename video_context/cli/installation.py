@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from video_context.cli import display, options, progress
-from video_context.core import results
 from video_context.core.errors import VideoContextError
 from video_context.library import Library
+from video_context.models.results import Check, Diagnosis
 
 commands = click.Group()
 
@@ -56,7 +56,7 @@ def doctor(as_json: bool) -> None:
         diagnosis = Library().doctor()
     except VideoContextError as error:
         problem, _, fix = error.detail.rpartition(". ")
-        check = results.Check(name="settings", status="error", detail=problem or fix, fix=fix)
-        diagnosis = results.Diagnosis(ok=False, checks=[check], models=[])
+        check = Check(name="settings", status="error", detail=problem or fix, fix=fix)
+        diagnosis = Diagnosis(ok=False, checks=[check], models=[])
     display.show(diagnosis, as_json)
     sys.exit(not diagnosis.ok)

@@ -10,8 +10,10 @@ from typing import Any, get_args
 import click
 
 from video_context.cli import display, editing, evidence, installation, options, progress
-from video_context.core import arguments, results
+from video_context.core import arguments
 from video_context.core.errors import VideoContextError, is_disk_full
+from video_context.core.operations import DEFAULT_TOOL_GROUPS, ToolGroup
+from video_context.ingest.results import IngestStatus
 from video_context.library import Library
 
 _INGEST_OPTIONS = (
@@ -62,7 +64,7 @@ def main() -> None:
     """
 
 
-def _has_failed(state: results.Status) -> bool:
+def _has_failed(state: IngestStatus) -> bool:
     return bool(state.error or (state.batch and state.batch.failed))
 
 
@@ -103,9 +105,9 @@ def search(
     else:
         found = library.search_videos(query, limit=limit, offset=offset, mode="exact" if exact else "hybrid", **scope)
     if form == "csv" or output:
-        from video_context.export import plain
+        from video_context.search import hit_table
 
-        display.deliver(plain.mentions_as_csv(found.hits).encode(), output, overwrite)
+        display.deliver(hit_table.as_csv(found.hits).encode(), output, overwrite)
         display.note(found.note)
     else:
         display.show(found, as_json)
@@ -283,12 +285,26 @@ def view(port: int, browse: bool) -> None:
         app.serve(Library(), port, listening)
 
 
+def _tool_groups(_context: click.Context, _option: click.Parameter, given: str) -> list[ToolGroup]:
+    choice = click.Choice(get_args(ToolGroup))
+    return [choice.convert(name.strip(), _option, _context) for name in given.split(",")]
+
+
 @main.command()
-def serve() -> None:
+@click.option(
+    "--tools",
+    "groups",
+    metavar="GROUP,…",
+    default=",".join(DEFAULT_TOOL_GROUPS),
+    show_default=True,
+    callback=_tool_groups,
+    help="Show only the tools of these groups.",
+)
+def serve(groups: list[ToolGroup]) -> None:
     """Run the MCP server on stdio."""
     from video_context.mcp import server
 
-    server.serve()
+    server.serve(groups)
 
 
 for _group in (installation, evidence, editing):

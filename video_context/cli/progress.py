@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from video_context.core import results
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
 from video_context.edit import results as edit_results
+from video_context.ingest.results import IngestStart, IngestStatus
 from video_context.library import Library
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _bars() -> "Progress":
     )
 
 
-def follow(library: Library, started: list[results.Ingest]) -> list[results.Ingest]:
+def follow(library: Library, started: list[IngestStart]) -> list[IngestStart]:
     """Wait for the jobs. Ctrl-C stops those that this command started."""
     latest = list(started)
     if not any(state.running for state in latest):
@@ -56,7 +56,7 @@ def follow(library: Library, started: list[results.Ingest]) -> list[results.Inge
     return latest
 
 
-def _rows(state: results.Status) -> Iterator[tuple[str, str, int, str]]:
+def _rows(state: IngestStatus) -> Iterator[tuple[str, str, int, str]]:
     batch = state.batch
     stage = f"{batch.done + batch.failed} of {batch.total}" if batch else state.stage
     yield state.video_id, state.title[:40], state.progress_pct, stage

@@ -1,7 +1,8 @@
 """The arguments that operations share, each with its description for a model or a person."""
 
 import os
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -51,6 +52,10 @@ def _not_boolean(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(_path_as_text), AfterValidator(_possible_name)]
+if TYPE_CHECKING:
+    PathName = str | Path  # what a caller may give; the operation receives text
+else:
+    PathName = Name
 Timestamp = Annotated[float | str, BeforeValidator(_not_boolean)]
 Tag = Annotated[str, Field(max_length=100)]
 

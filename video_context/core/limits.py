@@ -9,9 +9,8 @@ QUERY_CHARACTERS = 2000
 DOWNLOAD_BYTES = 50_000_000_000
 BATCH_VIDEOS = 20_000
 
-# What MCP clients accept in one reply, less room for the fields around the paged part.
-REPLY_BYTES = 36_000
-TRANSCRIPT_PAGE_BYTES = 24_000  # timestamps cost more tokens for each byte than prose does
+# What MCP clients accept in one reply. Timestamps and JSON cost more tokens for each byte than prose does.
+REPLY_BYTES = 32_000
 IMAGE_SIDE_PIXELS = 2000
 IMAGE_BYTES = 700_000  # under 1 MB after base64, with the text beside it
 

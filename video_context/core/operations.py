@@ -1,18 +1,25 @@
-"""An operation is one typed `Library` method. Its MCP tool, its command and its reference entry derive from it."""
+"""An operation is one typed function in a feature's `operations.py`, whose first parameter is the open library.
+
+Its `Library` method, its MCP tool, its command's options and its reference entry all derive from that function.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import cached_property
+from typing import Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from video_context.core import schemas, text
-from video_context.core.errors import VideoContextError, failing_as
+from video_context.core import limits, schemas, text
+from video_context.core.errors import VideoContextError
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+ToolGroup = Literal["ingest", "search", "notes", "edit"]
+DEFAULT_TOOL_GROUPS: tuple[ToolGroup, ...] = ("ingest", "search", "notes", "edit")
+# What is done before an operation runs: nothing; opening the library; or also applying the notebook's latest changes.
+Preparation = Literal["none", "open", "sync"]
 
 # An error stays short enough to read, however much is wrong with a call.
 _MOST_PROBLEMS = 8
@@ -22,25 +29,35 @@ _PLACE_CHARACTERS = 80
 
 @dataclass
 class Operation:
-    method: Callable[..., Any]
+    """A function, with what the interfaces need to know about it. `operation` explains the fields."""
+
+    function: Callable[..., Any]
+    group: ToolGroup | None
     read_only: bool
     destructive: bool
     online: bool
+    preparation: Preparation
+    reply_bytes: int
 
     @property
     def name(self) -> str:
-        return self.method.__name__
+        """The name of the function, which is also that of the method and the tool."""
+        return self.function.__name__
 
     @property
     def description(self) -> str:
-        return " ".join((self.method.__doc__ or "").split())
+        """The function's docstring, on one line."""
+        return " ".join((self.function.__doc__ or "").split())
 
     @cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:
-        return dict(list(inspect.signature(self.method).parameters.items())[1:])
+        """The parameters that a caller gives, by name."""
+        _context, *given = inspect.signature(self.function).parameters.values()
+        return {parameter.name: parameter for parameter in given}
 
     @cached_property
     def arguments(self) -> type[BaseModel]:
+        """The model that validates a call's arguments."""
         fields: dict[str, Any] = {
             name: (each.annotation, ... if each.default is each.empty else each.default)
             for name, each in self.parameters.items()
@@ -49,18 +66,17 @@ class Operation:
 
     @cached_property
     def schema(self) -> schemas.Schema:
+        """The JSON schema of the arguments."""
         return schemas.simplify(self.arguments.model_json_schema())
 
-    def call(self, library: object, given: dict[str, Any]) -> Any:
-        given = schemas.coerce(given, self.schema)
+    def validate(self, given: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments checked and converted, with their defaults, or raise INVALID_ARGUMENT."""
         try:
-            checked = self.arguments.model_validate(given)
+            return dict(self.arguments.model_validate(schemas.coerce(given, self.schema)))
         except ValidationError as error:
-            raise VideoContextError("INVALID_ARGUMENT", text.clean(self._explain(error))) from None
-        with failing_as("CACHE_WRITE_FAILED", OSError):
-            return self.method(library, **dict(checked))
+            raise self._explain(error) from None
 
-    def _explain(self, error: ValidationError) -> str:
+    def _explain(self, error: ValidationError) -> VideoContextError:
         """Say what is wrong in each place, and then what the operation or the item at fault takes."""
         problems: dict[str, str] = {}
         usages = []
@@ -75,7 +91,7 @@ class Operation:
             problems.setdefault(_place(each["loc"]), problem)
             usages.append(self._usage(each["loc"]))
         listed = "; ".join(f"{place}: {problem}" for place, problem in problems.items())
-        return f"{listed}. {' '.join(dict.fromkeys(usages))}"
+        return VideoContextError("INVALID_ARGUMENT", text.clean(f"{listed}."), " ".join(dict.fromkeys(usages)))
 
     def _usage(self, location: tuple[int | str, ...]) -> str:
         """List the fields of the tagged item at a location, such as `("ops", 2, "trim")`, or else the arguments."""
@@ -94,33 +110,43 @@ class Operation:
 
 def _place(location: tuple[int | str, ...]) -> str:
     """Write a location as `ops[2].trim.start`, without the names of the types that were tried."""
-    parts = [
-        part for part in location[1:] if isinstance(part, int) or (part.isidentifier() and part not in ("float", "str"))
-    ]
-    return (str(location[0]) + "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts))[
-        :_PLACE_CHARACTERS
-    ]
+    place = str(location[0])
+    for part in location[1:]:
+        if isinstance(part, int):
+            place += f"[{part}]"
+        elif part.isidentifier() and part not in ("float", "str"):
+            place += f".{part}"
+    return place[:_PLACE_CHARACTERS]
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    read_only: bool = False, destructive: bool = False, online: bool = False
-) -> Callable[[Callable[Arguments, Returned]], Callable[Arguments, Returned]]:
-    def register(method: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
-        described = OPERATIONS[method.__name__] = Operation(method, read_only, destructive, online)
+    group: ToolGroup | None = None,
+    *,
+    read_only: bool = False,
+    destructive: bool = False,
+    online: bool = False,
+    preparation: Preparation = "sync",
+    reply_bytes: int = limits.REPLY_BYTES,
+) -> Callable[[Function], Function]:
+    """Register a function as an operation, and leave it as it is for other features to call.
 
-        @wraps(method)
-        def checked(*values: Arguments.args, **named: Arguments.kwargs) -> Returned:
-            inspect.signature(method).bind_partial(
-                *values, **{k: v for k, v in named.items() if k in described.parameters}
-            )
-            result: Returned = described.call(
-                values[0], dict(zip(described.parameters, values[1:], strict=False)) | named
-            )
-            return result
+    With a `group` it is also an MCP tool, and `reply_bytes` is the size that a `Paged` result is cut to there.
+    `read_only`, `destructive` and `online` are the tool's hints. The web UI may call only what is read-only.
+    """
 
-        return checked
+    def register(function: Function) -> Function:
+        OPERATIONS[function.__name__] = Operation(
+            function, group, read_only, destructive, online, preparation, reply_bytes
+        )
+        return function
 
     return register
+
+
+def tools_in(groups: Sequence[ToolGroup]) -> dict[str, Operation]:
+    """Return the tools of those groups by name, group by group."""
+    chosen = [group for group in get_args(ToolGroup) if group in groups]
+    return {name: each for group in chosen for name, each in OPERATIONS.items() if each.group == group}

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from video_context.core import results, text
+from video_context.core import paging, text
 from video_context.core.errors import VideoContextError
+from video_context.core.paging import Paged
 from video_context.core.records import Record
 from video_context.edit import ops
 from video_context.edit import results as edit_results
@@ -65,11 +66,12 @@ class Edit:
         log = "\n".join(step.model_dump_json(exclude=measured) for step in self.steps)
         return hashlib.sha256(log.encode()).hexdigest()
 
-    def described(self, offset: int = 0, most_bytes: int = 4000) -> edit_results.Edit:
+    def described(self, offset: int = 0) -> Paged[edit_results.Edit]:
+        return Paged(max(0, len(self.timeline.clips) - offset), lambda count: self._described(offset, count))
+
+    def _described(self, offset: int, count: int) -> edit_results.Edit:
         timeline, form = self.timeline, self.timeline.format
-        shown = results.fitting(
-            [timeline.described(clip) for clip in timeline.clips[offset : offset + 200]], most_bytes
-        )
+        shown = [timeline.described(clip) for clip in timeline.clips[offset : offset + count]]
         return edit_results.Edit(
             edit_id=self.id,
             name=self.name,
@@ -83,7 +85,7 @@ class Edit:
             can_undo=bool(self.stacks[0]),
             can_redo=bool(self.stacks[1]),
             clips=shown,
-            next_offset=results.following(offset, shown, len(timeline.clips)),
+            next_offset=paging.next_offset(offset, len(shown), len(timeline.clips)),
         )
 
     def after(self, step: Step, key: str | None = None) -> "Edit":

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 
-from video_context.core import results, text
+from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Span, Word
 from video_context.core.spans import gaps
@@ -15,6 +15,7 @@ from video_context.edit.cutting import Finder, Plan, Removal
 from video_context.edit.timeline import Timeline
 from video_context.extractors.sound import levels
 from video_context.extractors.speech import fillers
+from video_context.search.results import Hit
 from video_context.sources import naming
 from video_context.store.database import Database
 from video_context.store.video_record import Video
@@ -115,9 +116,9 @@ def check_quotes(timeline: Timeline, speech_of: Callable[[str], Speech], quotes:
             )
 
 
-def supercut(db: Database, timeline: Timeline, typed: str, hits: list[results.Hit], margin: float) -> Plan:
+def supercut(db: Database, timeline: Timeline, typed: str, hits: list[Hit], margin: float) -> Plan:
     """Append a clip for every hit. Hits that run into each other share one."""
-    clips: list[tuple[results.Hit, Span]] = []
+    clips: list[tuple[Hit, Span]] = []
     for hit in hits:
         span = boundaries.around_words(db, naming.require(db, hit.video_id), resolving.span_of(hit), margin)
         if clips and clips[-1][0].video_id == hit.video_id and clips[-1][1][0] <= span[0] <= clips[-1][1][1]:

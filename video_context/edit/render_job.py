@@ -5,10 +5,12 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from video_context.core import paths, results, text
+from video_context.core import paths, text
 from video_context.core.arguments import CaptionMode, Preset
 from video_context.core.errors import VideoContextError, as_coded
+from video_context.core.paging import Paged
 from video_context.core.records import Progress, Segment
+from video_context.core.results import Failure
 from video_context.core.settings import Settings
 from video_context.edit import log, originals, outputs
 from video_context.edit import results as edit_results
@@ -100,10 +102,10 @@ def cancel(db: Database, render_id: str) -> None:
     job_queue.stop(db, render_id, _CANCELLED)
 
 
-def status(db: Database, render_id: str, with_image: bool) -> edit_results.Render:
+def status(db: Database, render_id: str, with_image: bool) -> Paged[edit_results.Render]:
     order, job = _order(db, render_id), job_queue.of(db, render_id)
     assert job
-    error = job.error_code and results.Failure(
+    error = job.error_code and Failure(
         code=job.error_code, detail=(job.error_detail or "").replace("Ingest again to resume", "Render again")
     )
     state = edit_results.Render(
@@ -119,14 +121,20 @@ def status(db: Database, render_id: str, with_image: bool) -> edit_results.Rende
         _remove_staging(order)
     if job.state == "done" and (receipt := outputs.own_receipt(order, render_id)):
         state.check = edit_results.RenderCheck.model_validate(receipt["check"])
-        state.check.problems = results.fitting(state.check.problems, 10_000)
         state.duration_seconds = receipt["duration_seconds"]
         state.receipt = text.readable(order.receipt)
         state.captions = text.readable(order.subtitles) if order.subtitles else None
         if order.sheet.exists():
             state.contact_sheet = text.readable(order.sheet)
             state.image = order.sheet.read_bytes() if with_image else None
-    return state
+    check = state.check
+
+    def first(count: int) -> edit_results.Render:
+        if not check:
+            return state
+        return state.model_copy(update={"check": check.model_copy(update={"problems": check.problems[:count]})})
+
+    return Paged(len(check.problems) if check else 0, first)
 
 
 def run(db: Database, job: job_queue.Job) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from video_context.core import clock, results, text
+from video_context.core import clock, text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Progress, Span, track_delays
 from video_context.edit import boundaries, ops, originals, timeline
 from video_context.edit.log import Edit, Step
 from video_context.edit.timeline import Source
+from video_context.search.results import Hit
 from video_context.sources import naming
 from video_context.store import annotations
 from video_context.store.database import Database
@@ -17,7 +18,7 @@ from video_context.store.video_record import Video
 
 LONGEST_SHOWN_SECONDS = 5  # of a hit on screen text, which may stay for minutes
 _MARGIN_SECONDS = 0.15  # around a note or a hit
-Search = Callable[[str, str | None], list[results.Hit]]
+Search = Callable[[str, str | None], list[Hit]]
 
 
 def step(
@@ -64,12 +65,12 @@ def _spanned(db: Database, notebook: Notebook, op: ops.Add, search: Search) -> o
     )
 
 
-def span_of(hit: results.Hit) -> Span:
+def span_of(hit: Hit) -> Span:
     longest = hit.timestamp_seconds + LONGEST_SHOWN_SECONDS
     return hit.timestamp_seconds, min(hit.end_seconds, longest) if hit.kind == "screen" else hit.end_seconds
 
 
-def reason_for(query: str, hit: results.Hit) -> str:
+def reason_for(query: str, hit: Hit) -> str:
     return text.shortened(
         text.clean(f"{hit.kind} hit for {query!r} at {clock.stamp(hit.timestamp_seconds)}: {hit.snippet}"), 400
     )

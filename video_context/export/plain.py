@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 
-from video_context.core import clock, grouping, results
+from video_context.core import clock, grouping
 from video_context.core.records import Chapter, Passage
 from video_context.core.segments import joined_pieces
 from video_context.export.document import Document
@@ -50,37 +50,6 @@ def as_csv(document: Document) -> str:
         for s in document.segments
     )
     return table(["start_seconds", "end_seconds", "time", "speaker", "chapter", "text"], rows)
-
-
-def mentions_as_csv(hits: list[results.Hit]) -> str:
-    header = [
-        "video_id",
-        "title",
-        "time",
-        "start_seconds",
-        "end_seconds",
-        "kind",
-        "speaker",
-        "chapter",
-        "context",
-        "url",
-    ]
-    rows = (
-        (
-            h.video_id,
-            h.title,
-            clock.stamp(h.timestamp_seconds),
-            h.timestamp_seconds,
-            h.end_seconds,
-            h.kind,
-            h.speaker,
-            h.chapter,
-            h.snippet,
-            h.url,
-        )
-        for h in hits
-    )
-    return table(header, rows)
 
 
 def table(header: list[str], rows: Iterable[Sequence[object]]) -> str:

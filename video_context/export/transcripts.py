@@ -5,14 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
-from video_context.core import clock, limits, results, text
+from video_context.core import clock, text
 from video_context.core.arguments import TranscriptFormat
 from video_context.core.errors import VideoContextError
+from video_context.core.paging import Paged
 from video_context.core.records import Span
 from video_context.core.segments import with_whole_words
 from video_context.export import plain, prose, slides, subtitles, word
 from video_context.export.document import Document
 from video_context.export.files import check_free, safe_name, save
+from video_context.export.results import ExportedFiles, TranscriptPage
 from video_context.sources import local, naming
 from video_context.store import content, job_queue, videos
 from video_context.store.database import Database
@@ -48,7 +50,7 @@ def format_for(output: Path | None, asked: TranscriptFormat | None) -> Transcrip
 
 
 def load(
-    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, most_bytes: float = math.inf
+    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, most_segments: float = math.inf
 ) -> Document:
     if with_slides and form not in ("md", "docx", "html"):
         raise VideoContextError("INVALID_ARGUMENT", "Slides go with the formats md, docx and html.")
@@ -75,7 +77,7 @@ def load(
             if segment.start >= span[1]:
                 break
             document.segments.append(segment)
-            if (most_bytes := most_bytes - len(segment.text)) < 0:
+            if len(document.segments) >= most_segments:
                 break
     return document
 
@@ -88,39 +90,35 @@ def _not_ready(db: Database, video: Video) -> VideoContextError:
     return VideoContextError("STAGE_NOT_READY", f"There is no transcript yet. {advice}")
 
 
-def page(db: Database, video: Video, span: Span, form: TranscriptFormat) -> results.TranscriptPage:
-    """Segments have distinct starts, so the start of the first one left out resumes exactly."""
-    room = limits.TRANSCRIPT_PAGE_BYTES
-    document = load(db, video, span, form, with_slides=False, most_bytes=2 * room)
-    loaded = document.segments
-    while (size := _weight(written := render(document, form))) > room and len(document.segments) > 1:
-        document.segments = loaded[
-            : max(1, min(len(document.segments) - 1, int(0.98 * len(document.segments) * room / size)))
-        ]
-    count, said = len(document.segments), document.video.transcript
-    resume = loaded[count].start if count < len(loaded) else None
-    note = f"There is more. Call again with start={resume}, or with delivery='file' for all of it." if resume else None
-    if said and said.resume_at is not None and resume is None and said.resume_at < span[1]:
-        resume, note = said.resume_at, "Transcription has not got further yet; see get_ingest_status."
-    return results.TranscriptPage(
-        video_id=video.id,
-        text=written.decode().removeprefix("\ufeff"),
-        segment_count=count,
-        truncated=resume is not None,
-        resume_at_seconds=resume,
-        file_path=None,
-        note=note,
-    )
+def inline(db: Database, video: Video, span: Span, form: TranscriptFormat) -> Paged[TranscriptPage]:
+    """Return the transcript as text. Segments have distinct starts, so the first one left out resumes exactly."""
+    total = content.count_segments(db, video.key, *span)
+
+    def first(count: int) -> TranscriptPage:
+        most_segments = count + 1 if count < total else math.inf
+        document = load(db, video, span, form, with_slides=False, most_segments=most_segments)
+        resume = note = None
+        transcript = document.video.transcript
+        if len(document.segments) == most_segments:
+            resume = document.segments.pop().start
+            note = f"There is more. Call again with start={resume}, or with delivery='file' for all of it."
+        elif transcript and transcript.resume_at is not None and transcript.resume_at < span[1]:
+            resume = transcript.resume_at
+            note = "Transcription has not got further yet; see get_ingest_status."
+        return TranscriptPage(
+            video_id=video.id,
+            text=render(document, form).decode().removeprefix("\ufeff"),
+            segment_count=len(document.segments),
+            truncated=resume is not None,
+            resume_at_seconds=resume,
+            file_path=None,
+            note=note,
+        )
+
+    return Paged(total, first)
 
 
-def _weight(written: bytes) -> int:
-    """Bytes once they are inside JSON."""
-    return len(written) + sum(map(written.count, (b'"', b"\\", b"\n", b"\r")))
-
-
-def cached_file(
-    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool
-) -> results.TranscriptPage:
+def cached_file(db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool) -> TranscriptPage:
     document = load(db, video, span, form, with_slides)
     name = "transcript" + ("" if span == WHOLE else f"-{span[0]:.3f}-{span[1]:.3f}") + "-slides" * with_slides
     with db.writing():  # so that no deletion takes the folder away meanwhile
@@ -129,7 +127,7 @@ def cached_file(
         videos.tidy_files(db, key)
     said = document.video.transcript
     resume = said.resume_at if said and said.resume_at is not None and said.resume_at < span[1] else None
-    return results.TranscriptPage(
+    return TranscriptPage(
         video_id=video.id,
         segment_count=len(document.segments),
         truncated=resume is not None,
@@ -150,7 +148,7 @@ def to_file(
 
 def to_folder(
     db: Database, chosen: list[Video], form: TranscriptFormat, with_slides: bool, folder: Path, overwrite: bool
-) -> results.Export:
+) -> ExportedFiles:
     ready = {folder / file_name(video, form): video for video in chosen if video.transcript}
     index = folder / "index.csv"
     check_free([index, *ready], overwrite)
@@ -162,7 +160,7 @@ def to_folder(
     left_out = [video for video in chosen if not video.transcript]
     rows += [[None, v.id, v.about.title, v.about.duration, "no transcript", v.source.locator] for v in left_out]
     save(index, plain.table(["file", "video_id", "title", "duration_seconds", "text", "source"], rows).encode())
-    return results.Export(files=[text.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
+    return ExportedFiles(files=[text.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
 
 
 def file_name(video: Video, form: TranscriptFormat) -> str:

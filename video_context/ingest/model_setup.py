@@ -9,12 +9,12 @@ import numpy as np
 
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import ModelProgress
-from video_context.core.results import Check
 from video_context.core.settings import Settings
 from video_context.extractors import embedding
 from video_context.extractors.screen import ocr
 from video_context.extractors.speech import whisper
 from video_context.models import choices, manifest, offline
+from video_context.models.results import Check
 
 
 def install(

@@ -2,11 +2,23 @@
 
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from video_context.core import paths, results, text
+from video_context.core import paths, text
 from video_context.core.errors import Code, VideoContextError
+from video_context.core.results import Failure
 from video_context.ingest import request as requests
+from video_context.ingest.results import (
+    AudioTrackStatus,
+    BatchEntry,
+    BatchStatus,
+    Capabilities,
+    FramesCapability,
+    IngestStatus,
+    OcrCapability,
+    SourceInfo,
+    TranscriptCapability,
+    VectorsCapability,
+)
 from video_context.jobs import workers
 from video_context.models import choices
 from video_context.sources import local, naming, sidecars
@@ -29,17 +41,17 @@ def wait(db: Database, subject: str, seconds: float) -> None:
         time.sleep(_POLL_SECONDS if video else 10 * _POLL_SECONDS)
 
 
-def build_status(db: Database, subject: str) -> results.Status:
+def build_status(db: Database, subject: str) -> IngestStatus:
     with db.reading():
         if not videos.find(db, subject) and (collection := job_queue.batch_collection(db, subject)):
             return _of_batch(db, subject, collection)
         video = naming.require(db, subject)
         job = job_queue.of(db, video.id)
         running = bool(job and job.active)
-        stage, error = _outcome(video, job)
+        stage, error = outcome(video, job)
         evictions = [each for each in quota.evictions_since(db, job.queued_at) if each.cause == video.id] if job else []
         tracks = video.transcript.audio_tracks if video.transcript else []
-        return results.Status(
+        return IngestStatus(
             video_id=video.id,
             title=video.about.title,
             source=source(video),
@@ -50,13 +62,13 @@ def build_status(db: Database, subject: str) -> results.Status:
             error=error,
             notes=_eviction_notes(evictions) + notes(db, video, running),
             audio_tracks=[
-                results.AudioTrack(track=t.number, title=t.title, language=t.language, used=t.used, reason=t.use)
+                AudioTrackStatus(track=t.number, title=t.title, language=t.language, used=t.used, reason=t.use)
                 for t in tracks
             ],
         )
 
 
-def _outcome(video: Video, job: job_queue.Job | None) -> tuple[str, results.Failure | None]:
+def outcome(video: Video, job: job_queue.Job | None) -> tuple[str, Failure | None]:
     """The stage and the error. A video has one job row, so a measurement's must not hide how its ingest ended."""
     if job and job.active:
         return job.stage, None
@@ -81,23 +93,23 @@ def _eviction_notes(evictions: list[quota.Eviction]) -> list[str]:
     return found
 
 
-def _failure(code: Code | None, detail: str | None) -> results.Failure | None:
-    return results.Failure(code=code, detail=detail or "") if code else None
+def _failure(code: Code | None, detail: str | None) -> Failure | None:
+    return Failure(code=code, detail=detail or "") if code else None
 
 
-def source(video: Video) -> results.Source:
-    return results.Source(kind=video.source.kind, provider=video.source.provider, locator=shown_locator(video.source))
+def source(video: Video) -> SourceInfo:
+    return SourceInfo(kind=video.source.kind, provider=video.source.provider, locator=shown_locator(video.source))
 
 
 def shown_locator(origin: Origin) -> str:
     return text.readable(paths.from_uri(origin.locator)) if origin.kind == "local" else origin.locator
 
 
-def capabilities(db: Database, video: Video) -> results.Capabilities:
+def capabilities(db: Database, video: Video) -> Capabilities:
     said, screen = video.transcript, video.screen
-    transcript = results.TranscriptCapability(available=False, source=None, segment_count=0)
+    transcript = TranscriptCapability(available=False, source=None, segment_count=0)
     if said:
-        transcript = results.TranscriptCapability(
+        transcript = TranscriptCapability(
             available=said.segment_count > 0,
             incomplete=said.resume_at is not None or said.outdated,
             speech_coverage=said.speech_coverage,
@@ -105,13 +117,13 @@ def capabilities(db: Database, video: Video) -> results.Capabilities:
         )
     frames, lines = (screen.frame_count, screen.line_count) if screen else (0, 0)
     embedded = video.embed_model == choices.embed_identity(db.setting("embed_model"))
-    return results.Capabilities(
+    return Capabilities(
         metadata=video.about.duration is not None,
         chapters=bool(video.about.chapters),
         transcript=transcript,
-        frames=results.FramesCapability(available=frames > 0, count=frames),
-        ocr=results.OcrCapability(available=frames > 0 or lines > 0, block_count=lines),
-        semantic_search=results.VectorsCapability(
+        frames=FramesCapability(available=frames > 0, count=frames),
+        ocr=OcrCapability(available=frames > 0 or lines > 0, block_count=lines),
+        semantic_search=VectorsCapability(
             available=embedded and video.vector_count > 0, vector_count=video.vector_count
         ),
     )
@@ -160,33 +172,20 @@ def _transcript_notes(video: Video, state: naming.SourceState) -> list[str]:
     return found
 
 
-def listed(video: Video, job: job_queue.Job | None) -> results.ListedVideo:
-    return results.ListedVideo(
-        video_id=video.id,
-        title=video.about.title,
-        stage=_outcome(video, job)[0],
-        duration_seconds=video.about.duration,
-        retained_mb=round(quota.retained(video) / 1e6, 3),
-        last_accessed_at=datetime.fromtimestamp(video.accessed_at, UTC).isoformat(timespec="seconds"),
-        pinned=video.pinned,
-        progress_pct=int(100 * job.progress) if job and job.active else None,
-    )
-
-
-def _of_batch(db: Database, batch: str, collection: str) -> results.Status:
+def _of_batch(db: Database, batch: str, collection: str) -> IngestStatus:
     items, job = job_queue.items(db, batch), job_queue.of(db, batch)
     running = job_queue.is_under_way(db, batch)
 
-    def entries(chosen: list[job_queue.Item]) -> list[results.BatchEntry]:
+    def entries(chosen: list[job_queue.Item]) -> list[BatchEntry]:
         return [
-            results.BatchEntry(
+            BatchEntry(
                 source=item.source,
                 video_id=item.subject,
                 stage=item.stage,
                 progress_pct=int(100 * item.progress),
                 error=_failure(item.error_code, item.error_detail),
             )
-            for item in chosen[:200]
+            for item in chosen
         ]
 
     ended = [item for item in items if item.state in ("done", "error")]
@@ -195,29 +194,27 @@ def _of_batch(db: Database, batch: str, collection: str) -> results.Status:
     stopped = (item for item in failed if item.error_code == "INSUFFICIENT_DISK" or len(failed) == len(items))
     cause = job if job and job.error_code else next(stopped, None)
     error = None if running or not cause else _failure(cause.error_code, cause.error_detail)
-    failures = results.fitting(entries(failed), 25_000)
+    failures = entries(failed)
     remarks = []
     if job and (evictions := quota.evictions_since(db, job.queued_at)):
         subjects = {item.subject for item in items}
         remarks += _eviction_notes([each for each in evictions if each.cause in subjects])
-    if len(failures) < len(failed):
-        remarks.append(f"Only the first {len(failures)} failures are listed.")
     if not running and (
         noted := videos.with_notes(db, [item.subject for item in ended if item.subject and not item.error_code])
     ):
         names = ", ".join(noted[:_NAMED_VIDEOS]) + (" and more" if len(noted) > _NAMED_VIDEOS else "")
         remarks.append(f"The status of {text.counted(len(noted), 'video')} has notes worth reading: {names}.")
-    return results.Status(
+    return IngestStatus(
         video_id=batch,
         title=collection,
-        source=results.Source(kind="batch", provider="batch", locator=collection),
+        source=SourceInfo(kind="batch", provider="batch", locator=collection),
         stage="error" if error else "done" if not running else "listing" if job and job.active else "ingesting",
         progress_pct=int(100 * sum(fresh) / max(1, len(fresh))) if running else 100,
         running=running,
         capabilities=None,
         error=error,
         notes=remarks,
-        batch=results.Batch(
+        batch=BatchStatus(
             collection=collection,
             total=len(items),
             done=len(ended) - len(failed),

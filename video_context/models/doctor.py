@@ -16,10 +16,10 @@ from typing import Literal
 
 from video_context.core import extras, processes, text
 from video_context.core.errors import FREE_SPACE, NOT_WRITABLE, VideoContextError
-from video_context.core.results import Check, Diagnosis, Model
 from video_context.core.settings import VARIABLES, Settings, assignments, env_file, usable_cores
 from video_context.media import ffmpeg
 from video_context.models import choices, manifest
+from video_context.models.results import Check, Diagnosis, ModelStatus
 from video_context.sources import cookies, javascript, ytdlp_upgrade
 from video_context.store import annotations, database, job_queue, quota, videos
 from video_context.store.database import Database
@@ -256,11 +256,11 @@ def embed_model_name(settings: Settings) -> str | None:
     return name
 
 
-def _model(settings: Settings, role: manifest.Role, model: manifest.Pin | str) -> Model:
+def _model(settings: Settings, role: manifest.Role, model: manifest.Pin | str) -> ModelStatus:
     if isinstance(model, str):
         state: manifest.State = "invalid" if _is_no_model(role, model) else "custom_unverified"
-        return Model(role=role, name=model, path=model, state=state)
-    return Model(
+        return ModelStatus(role=role, name=model, path=model, state=state)
+    return ModelStatus(
         role=role,
         name=model.name,
         path=str(model.folder(settings.models_dir)),
@@ -278,7 +278,7 @@ def _is_no_model(role: manifest.Role, location: str) -> bool:
     return not any(os.access(path / name, os.R_OK) for name in entry_files)
 
 
-def _models(chosen: list[Model]) -> Finding:
+def _models(chosen: list[ModelStatus]) -> Finding:
     def named(state: manifest.State) -> str:
         return ", ".join(model.name for model in chosen if model.state == state)
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
-from video_context.core.results import Check, Result
+from video_context.core.results import Result
 from video_context.models import manifest
 from video_context.models.manifest import Pin
+from video_context.models.results import Check
 
 CHECK = "from folder"
 _LIST_ADVICE = "`video-context setup --list` gives each file's address and hash."

@@ -12,7 +12,9 @@ from video_context.core import clock, text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Record
 from video_context.export import plain
-from video_context.notes import ledger, quotes
+from video_context.notes import quotes, staleness, writing
+from video_context.notes.staleness import NoteChecker
+from video_context.notes.subjects import without_secrets
 from video_context.sources import naming
 from video_context.store import annotations, notebook_entries, videos
 from video_context.store.annotations import Subject
@@ -39,7 +41,7 @@ def as_csv(db: Database, notebook: Notebook, subjects: list[Subject]) -> bytes:
     header = ["note_id", "video_id", "title", "time", "start_seconds", "end_seconds", "status", "stale"]
     header += ["unchecked", "text", "quote", "tags", "url", "created_at"]
     rows = []
-    for note in map(ledger.presenter(db, notebook), annotations.notes_in_order(notebook, subjects)):
+    for note in map(NoteChecker(db, notebook).check, annotations.notes_in_order(notebook, subjects)):
         cells = note.model_dump() | {"time": clock.stamp(note.start_seconds), "tags": ", ".join(note.tags)}
         rows.append([cells[name] for name in header])
     return plain.table(header, rows).encode()
@@ -50,7 +52,7 @@ def as_json_lines(notebook: Notebook, subjects: list[Subject]) -> bytes:
         s.video_id: _Line.model_construct(
             video_id=s.video_id, title=s.title, locator=text.clean(s.locator), link=s.link
         )
-        for s in map(ledger.public_subject, subjects)
+        for s in map(without_secrets, subjects)
     }
     lines = []
     for note in annotations.notes(notebook, [subject.key for subject in subjects]):
@@ -98,7 +100,7 @@ def read_json_lines(db: Database, notebook: Notebook, path: Path) -> int:
                     raise
                 raise _refusal(number, error.detail.rstrip(".")) from None
         for image in importer.images:
-            ledger.save_frame(notebook, image)
+            writing.save_frame(notebook, image)
     return importer.count
 
 
@@ -130,9 +132,9 @@ class _Importer:
         if note.supersedes and (other := annotations.successor(self._notebook, note.supersedes)):
             raise ValueError(f"{other} already supersedes the same note")
         video, span = videos.find(self._db, note.video_id), (note.start, note.end)
-        ledger.check(video, span, note.text, note.status, note.quote, [])
+        writing.check(video, span, note.text, note.status, note.quote, [])
         # A note that rests on another transcript than ours is stale here, which its quote may explain.
-        is_current = not quotes.staleness(self._db, note, False)
+        is_current = not staleness.why_stale(self._db, note, False)
         if video and note.quote and is_current and quotes.quote_holds(self._db, video, note) is False:
             quotes.check_quote(self._db, video, span, note.quote)
         annotations.add_note(self._notebook, self._subject(line), _public(note), imported=True)
@@ -153,7 +155,7 @@ class _Importer:
         if line.video_id not in self._subjects:
             if not line.locator.startswith(("file:", "http://", "https://")):
                 raise ValueError("its locator is neither a file nor an http or https URL")
-            new = ledger.public_subject(Subject(0, line.video_id, line.title, line.locator, line.link, None, 0))
+            new = without_secrets(Subject(0, line.video_id, line.title, line.locator, line.link, None, 0))
             subject = next(iter(annotations.named(self._notebook, [line.video_id])), new)
             self._subjects[line.video_id] = annotations.mark_changed(self._notebook, subject)
         return self._subjects[line.video_id]

@@ -7,14 +7,12 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
-from video_context.core import clock, grouping, paths, segments, text
+from video_context.core import clock, grouping, segments, text
 from video_context.core.errors import VideoContextError
 from video_context.core.layout import reading_order
 from video_context.core.records import Box, Segment, Span, Word
 from video_context.core.words import phrases, terms
-from video_context.sources import local, naming
-from video_context.store import content, videos
-from video_context.store.annotations import Subject
+from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.notebook_entries import Note
 from video_context.store.video_record import Video
@@ -130,30 +128,3 @@ def closest(db: Database, video: Video, quote: str, near: Span) -> _Wording | No
         position += len(part.text) + 1
     covered = covered or [best[0].span]
     return _Wording(text.shortened(whole[start:end], 1000), (covered[0][0], covered[-1][1]), best[0].where)
-
-
-def source_changed(db: Database, subject: Subject) -> bool:
-    if video := videos.find(db, subject.video_id):
-        return naming.source_state(db, video) == "changed"
-    if not subject.locator.startswith("file:") or paths.stamp(path := paths.from_uri(subject.locator)) in (
-        None,
-        subject.stamp,
-    ):
-        return False
-    try:
-        return local.identify(path).id != subject.video_id
-    except VideoContextError:
-        return False
-
-
-def staleness(db: Database, note: Note, source_has_changed: bool) -> str | None:
-    if source_has_changed:
-        return "The file has been replaced since this note was checked."
-    video = videos.find(db, note.video_id)
-    if not video or not video.transcript or video.transcript.resume_at is not None:
-        return None
-    if note.transcript not in (None, video.transcript.digest):
-        return "The transcript has changed since this note was checked."
-    if note.words not in (None, words_digest(db, video, (note.start, note.end))):
-        return "The words in its span have been corrected since this note was checked."
-    return None

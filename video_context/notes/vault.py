@@ -6,10 +6,11 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote
 
-from video_context.core import clock, results
+from video_context.core import clock
 from video_context.export import files
 from video_context.export.prose import plain, safe_url
-from video_context.notes import ledger
+from video_context.notes.results import CheckedNote
+from video_context.notes.staleness import NoteChecker
 from video_context.store import annotations
 from video_context.store.annotations import Subject
 from video_context.store.database import Database
@@ -17,7 +18,7 @@ from video_context.store.notebook import Notebook
 
 
 def as_vault(db: Database, notebook: Notebook, subjects: list[Subject], folder: Path, overwrite: bool) -> list[Path]:
-    present, pages, contents = ledger.presenter(db, notebook), defaultdict[str, list[str]](list), dict[str, bytes]()
+    present, pages, contents = NoteChecker(db, notebook).check, defaultdict[str, list[str]](list), dict[str, bytes]()
     tag_pages: dict[str, str] = {}  # by the tag's folded name, since some disks ignore case
     for note in map(present, annotations.notes_in_order(notebook, subjects)):
         page = f"videos/{files.safe_name(note.title)} ({files.safe_name(note.video_id)}).md"
@@ -47,12 +48,12 @@ def _link(words: str, page: str) -> str:
     return f"[{plain(words)}](../{quote(page)})"
 
 
-def _time(note: results.Note) -> str:
+def _time(note: CheckedNote) -> str:
     span = f"{clock.stamp(note.start_seconds)}–{clock.stamp(note.end_seconds)}"
     return f"[{span}]({safe_url(note.url)})" if note.url else span
 
 
-def _entry(note: results.Note, tags: dict[str, str]) -> list[str]:
+def _entry(note: CheckedNote, tags: dict[str, str]) -> list[str]:
     lines = [
         re.sub(r"^(\d+)([.)])|^([-+=])", lambda m: f"{m[1] or ''}\\{m[2] or m[3]}", plain(line))
         for line in note.text.split("\n")

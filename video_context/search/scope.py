@@ -3,7 +3,7 @@
 from functools import partial
 
 from video_context.core.records import Kind, Span
-from video_context.notes import ledger
+from video_context.notes.subjects import written_about
 from video_context.search.catalog import Scope
 from video_context.sources import naming
 from video_context.store import annotations, job_queue, quota, retained, videos
@@ -17,7 +17,7 @@ def resolve_scope(
     subjects = []
     if names is not None and notebook.exists():  # Notes outlive their video's index.
         absent = [name for name in names if not naming.find_batch(db, name) and not naming.find(db, name, strict=False)]
-        subjects = [subject for name in absent for subject in ledger.about(db, notebook, name)]
+        subjects = [subject for name in absent for subject in written_about(db, notebook, name)]
         names = [name for name in names if name not in absent]
     find_absent = partial(_absent, db, notebook, names, collection, {subject.video_id for subject in subjects})
     if collection and not videos.members(db, collection) and retained.ids(notebook, collection):

@@ -56,6 +56,12 @@ def segments(
         start = math.nextafter(rows[-1][0], math.inf)
 
 
+def count_segments(db: Database, video: int, start: float, end: float) -> int:
+    """Return how many segments `segments` yields for that range at most."""
+    sql = "SELECT count(*) FROM segments WHERE video = ? AND start >= ? AND start < ?"
+    return int(db.value(sql, video, start, end)) + 1
+
+
 def originals(db: Database, video: int) -> list[Segment]:
     """The transcript as it was before any correction."""
     rows = db.query(

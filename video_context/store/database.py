@@ -11,7 +11,7 @@ from typing import Any
 import apsw
 
 from video_context.core.errors import NOT_WRITABLE, VideoContextError, disk_full, unless_disk_full
-from video_context.store.schema import MIGRATIONS
+from video_context.store.migrations import MIGRATIONS
 
 _BUSY_MILLISECONDS = 40_000  # inside the 50 s that a call may take
 _SHARED_MEMORY_BYTES = 32_768

@@ -6,18 +6,20 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from video_context.core import results, segments, text
+from video_context.core import paging, segments, text
 from video_context.core.arguments import FactKind
+from video_context.core.paging import Paged
 from video_context.core.records import Signal, Span, Word
 from video_context.extractors.sound import levels
+from video_context.ingest.results import Fact
 from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 from video_context.videos import highlights
+from video_context.videos.results import Facts
 
 SHORTEST_SILENCE = 0.3
 _LOUDNESS_FACTS = 300  # for any range, so that one reply shows its shape
-_PAGE_BYTES = 24_000
 
 NEEDS: dict[FactKind, list[Signal]] = {
     "scene": ["scenes"],
@@ -59,19 +61,20 @@ def unwritten_fillers(db: Database, video: Video) -> list[Word]:
     return [Word(*each) for each in json.loads(content.signal(db, video.key, "fillers") or "[]")]
 
 
-def page(db: Database, video: Video, kind: FactKind, span: Span, offset: int) -> results.Facts:
+def list_facts(db: Database, video: Video, kind: FactKind, span: Span, offset: int) -> Paged[Facts]:
     found = [
         fact for fact in _all(db, video, kind, span) if fact[0] < span[1] and (fact[1] > span[0] or fact[0] >= span[0])
     ]
-    facts = [
-        results.Fact(start_seconds=start, end_seconds=end, **more) for start, end, more in found[offset : offset + 1000]
-    ]
-    shown = results.fitting(facts, _PAGE_BYTES)
     note = None
     if kind in ("silence", "loudness") and not content.signal(db, video.key, "levels"):
         note = "The video has no sound."
-    more = results.following(offset, shown, len(found))
-    return results.Facts(video_id=video.id, kind=kind, facts=shown, total=len(found), next_offset=more, note=note)
+
+    def first(count: int) -> Facts:
+        shown = [Fact(start_seconds=start, end_seconds=end, **more) for start, end, more in found[offset:][:count]]
+        more = paging.next_offset(offset, len(shown), len(found))
+        return Facts(video_id=video.id, kind=kind, facts=shown, total=len(found), next_offset=more, note=note)
+
+    return Paged(max(0, len(found) - offset), first)
 
 
 def _all(db: Database, video: Video, kind: FactKind, span: Span) -> list[tuple[float, float, dict[str, Any]]]:

@@ -7,17 +7,17 @@ from functools import partial
 import cv2
 import numpy as np
 
-from video_context.core import clock, results
+from video_context.core import clock
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import Span
 from video_context.core.settings import Settings, usable_cores
 from video_context.media import frames, picture, sheet
 from video_context.media.picture import Image
-from video_context.sources import naming
+from video_context.sources import frame, naming
 from video_context.store import content, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
-from video_context.videos import frame_text
+from video_context.videos.results import Filmstrip
 
 MOST_TILES = 30
 _CANDIDATES = 90
@@ -25,7 +25,7 @@ _EXACT_SAMPLES = 16  # from the source, for a range with fewer keyframes than th
 _SAME = 0.002  # share of a picture that may differ in one that counts as a repeat
 
 
-def make(db: Database, settings: Settings, video: Video, span: Span) -> results.Filmstrip:
+def make(db: Database, settings: Settings, video: Video, span: Span) -> Filmstrip:
     duration = video.about.duration or 0
     if span[0] > duration:
         raise VideoContextError("INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(duration)}.")
@@ -43,16 +43,16 @@ def make(db: Database, settings: Settings, video: Video, span: Span) -> results.
             and naming.source_state(db, video) == "intact"
             and video.about.video_stream is not None
         ):
-            exact = partial(frame_text.exact_frame, settings, video)
+            exact = partial(frame.exact_frame, settings, video)
             moments = np.linspace(start, end, _EXACT_SAMPLES if pictures else MOST_TILES, endpoint=False).tolist()
             pictures += pool.map(lambda time: small(exact(time) or pictures[0]), moments)
     if not pictures:
-        raise frame_text.no_picture(db, video)
+        raise frame.no_picture(db, video)
     distinct = _distinct(sorted(pictures, key=lambda each: each[0]))
     chosen = _thinned(distinct)
     label = clock.stamp if end - start > 120 else lambda time: f"{clock.stamp(time)}.{int(time * 10 + 1e-6) % 10}"
     left_out = len(chosen) < len(distinct) or len(times) == _CANDIDATES
-    return results.Filmstrip(
+    return Filmstrip(
         video_id=video.id,
         tiles=[round(time, 3) for time, _ in chosen],
         note="There are more distinct pictures than fit. Narrow the range to see them." if left_out else None,

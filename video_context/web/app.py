@@ -19,7 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from video_context.core.errors import VideoContextError
 from video_context.core.operations import OPERATIONS
-from video_context.library import Library
+from video_context.library import Library, call
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
@@ -51,7 +51,7 @@ def _guarded(app: ASGIApp, token: str, port: int) -> ASGIApp:
 
 
 def create(library: Library, token: str, port: int) -> ASGIApp:
-    async def call(request: Request) -> Response:
+    async def read(request: Request) -> Response:
         operation = OPERATIONS.get(request.path_params["operation"])
         if not operation or not operation.read_only:
             raise VideoContextError("INVALID_ARGUMENT", "The page can only read the library.")
@@ -59,7 +59,7 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
             name: values if len(values := request.query_params.getlist(name)) > 1 else values[0]
             for name in request.query_params
         }
-        return JSONResponse((await run_in_threadpool(operation.call, library, given)).as_dict())
+        return JSONResponse((await run_in_threadpool(call, library, operation, given)).as_dict())
 
     def script(request: Request) -> Response:
         return JSONResponse(library.script(request.path_params["video"]).as_dict())
@@ -98,7 +98,7 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
         return JSONResponse({"error": str(error)}, 400)
 
     routes = [
-        Route("/api/{operation}", call),
+        Route("/api/{operation}", read),
         Route("/video/{video}/script", script),
         Route("/video/{video}/picture", picture),
         Route("/video/{video}/media", media),

@@ -5,19 +5,22 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
-from video_context.core import clock, limits, results, text
+from video_context.core import clock, limits, paging, text
 from video_context.core.errors import VideoContextError
+from video_context.core.paging import Paged
 from video_context.core.settings import Settings
 from video_context.core.words import phrases
 from video_context.extractors import embedding
 from video_context.models import choices
-from video_context.notes import ledger
+from video_context.notes.results import CheckedNote
+from video_context.notes.staleness import NoteChecker
 from video_context.search import moments, operators, ranking
 from video_context.search import query as queries
 from video_context.search.catalog import Catalogs, Scope
 from video_context.search.lookup import Lookup
 from video_context.search.moments import Moment
 from video_context.search.ranking import Meaning
+from video_context.search.results import Hit, SearchResults, SemanticSearch, VideoCount
 from video_context.sources import naming, urls
 from video_context.sources.links import frame_link
 from video_context.store import annotations, job_queue, quota, retained, videos
@@ -26,7 +29,6 @@ from video_context.store.notebook import Notebook
 from video_context.store.video_record import Video
 
 _SNIPPET_BYTES = 1500
-_COUNTS_BYTES = 12_000
 _MOST_RANKED = 1000
 _NAMED_ABSENT = 3
 _WIDENINGS = (4, 24)  # times the usual effort, for pages that go past a ranking's end; the last covers _MOST_RANKED
@@ -44,31 +46,36 @@ class Searcher:
         mode: Literal["hybrid", "exact"],
         offset: int,
         limit: int,
-        paged: bool = True,
         effort: ranking.Effort = ranking.USUAL,
-    ) -> results.Search:
+    ) -> Paged[SearchResults]:
         limits.check("The query's length", len(typed), limits.QUERY_CHARACTERS, "Shorten it.")
         db, typed = self._db, text.clean(typed)
         name = db.setting("embed_model")
         with db.reading():
             lookup = Lookup(db, self._catalogs.current(db, choices.embed_identity(name)), scope)
             if mode == "exact":
-                found = self._exact(lookup, typed, offset, limit, paged)
+                found = self._exact(lookup, typed, offset, limit)
             else:
                 limits.check("The offset", offset, _MOST_RANKED, 'For every mention, use mode="exact".')
                 found = self._ranked(lookup, typed, name, offset, limit, effort)
-            notes = [found.note, *self._gaps(scope)]
-            if (mode == "exact" or found.weak) and scope.kind != "note":  # Only these claim that there is no more.
+            best = found.first(1)
+            notes: list[str | None] = [*self._gaps(scope)]
+            if (mode == "exact" or best.weak) and scope.kind != "note":  # Only these claim that there is no more.
                 notes.append(self._absence(scope.absent()))
-            found.note = _sentences(notes)
-            used = [video.key for hit in found.hits[:1] if (video := videos.find(db, hit.video_id))]
+            used = [video.key for hit in best.hits if (video := videos.find(db, hit.video_id))]
         with db.unless_busy():
             videos.touch(db, used + (scope.videos if scope.videos and len(scope.videos) == 1 else []))
-        return found
+
+        def first(count: int) -> SearchResults:
+            results = found.first(count)
+            results.note = _sentences([results.note, *notes])
+            return results
+
+        return Paged(found.item_count, first)
 
     def _ranked(
         self, lookup: Lookup, typed: str, model: str | None, offset: int, limit: int, effort: ranking.Effort
-    ) -> results.Search:
+    ) -> Paged[SearchResults]:
         query = queries.parse(typed)
         meaning, note = self._meaning(lookup, typed if query.whole else "", model)
         ranked = ranking.rank(lookup, query, meaning, effort)
@@ -76,23 +83,27 @@ class Searcher:
         as_typed = query.required[0] if query.required else query.whole
         page, more = moments.ranked(lookup, rows, as_typed if ranked.literal else None, offset, limit)
         hits = self._hits(page)
-        shown = results.fitting(list(hits.values()))
-        next_offset = offset + len(page) if more else None
-        if len(shown) < len(hits):
-            next_offset = offset + list(hits)[len(shown)]
         notes = [operators.warning(quoted) for quoted in queries.quotations(typed)]
         notes.append(None if query.whole else operators.NO_WORDS)
         notes.append("Nothing matches." if not hits else _WEAK if ranked.weak else None)
-        if next_offset and next_offset > _MOST_RANKED:
-            next_offset = None
-            notes.append('There are more hits than can be ranked. For every mention, use mode="exact".')
-        return results.Search(
-            hits=shown,
-            weak=ranked.weak or not (hits or offset),
-            semantic_search=results.SemanticSearch(available=meaning is not None, note=note),
-            next_offset=next_offset,
-            note=_sentences(notes),
-        )
+
+        def first(count: int) -> SearchResults:
+            next_offset = offset + len(page) if more else None
+            if count < len(hits):
+                next_offset = offset + list(hits)[count]
+            beyond = None
+            if next_offset and next_offset > _MOST_RANKED:
+                next_offset = None
+                beyond = 'There are more hits than can be ranked. For every mention, use mode="exact".'
+            return SearchResults(
+                hits=list(hits.values())[:count],
+                weak=ranked.weak or not (hits or offset),
+                semantic_search=SemanticSearch(available=meaning is not None, note=note),
+                next_offset=next_offset,
+                note=_sentences([*notes, beyond]),
+            )
+
+        return Paged(len(hits), first)
 
     def _meaning(self, lookup: Lookup, typed: str, model: str | None) -> tuple[Meaning | None, str | None]:
         catalog = lookup.catalog
@@ -117,7 +128,7 @@ class Searcher:
             )
         return Meaning(embedder.embed([typed])[0], embedder.english_only), note
 
-    def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int, paged: bool) -> results.Search:
+    def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int) -> Paged[SearchResults]:
         phrase = phrases.phrase(typed)
         page, counts = moments.mentions(lookup, phrase, offset, limit) if phrase else moments.Mentions([], {})
         titles = videos.titles(self._db, [key for key, in_notes in counts if not in_notes])
@@ -126,35 +137,36 @@ class Searcher:
         for (key, in_notes), count in counts.items():
             named[subjects[key][1:3] if in_notes else titles[key]] += count
         by_video = [
-            results.VideoCount(video_id=video, title=title, count=count)
-            for (video, title), count in named.most_common()
+            VideoCount(video_id=video, title=title, count=count) for (video, title), count in named.most_common()
         ]
         placed = self._hits(page)
         hits = list(placed.values())
         total = sum(counts.values())
         notes = [operators.warning(typed) if phrase else operators.NO_WORDS]
-        if paged:
-            by_video = results.fitting(by_video, _COUNTS_BYTES)
-            hits = results.fitting(hits, limits.REPLY_BYTES - sum(len(each.as_json().encode()) for each in by_video))
-            if len(by_video) < len(named):
-                notes.append(f"counts lists the {len(by_video)} videos with the most mentions, of {len(named)}.")
-        passed = list(placed)[len(hits)] if len(hits) < len(placed) else len(page)
-        return results.Search(
-            hits=hits,
-            weak=not total,
-            semantic_search=results.SemanticSearch(available=False, note="Exact mode matches words only."),
-            total=total,
-            counts=by_video,
-            next_offset=results.following(offset, page[:passed], total),
-            note=_sentences(notes),
-        )
 
-    def _hits(self, found: list[Moment]) -> dict[int, results.Hit]:
+        def first(count: int) -> SearchResults:
+            left_out = None
+            if count < len(by_video):
+                left_out = f"counts lists the {count} videos with the most mentions, of {len(by_video)}."
+            passed = list(placed)[count] if count < len(placed) else len(page)
+            return SearchResults(
+                hits=hits[:count],
+                weak=not total,
+                semantic_search=SemanticSearch(available=False, note="Exact mode matches words only."),
+                total=total,
+                counts=by_video[:count],
+                next_offset=paging.next_offset(offset, passed, total),
+                note=_sentences([*notes, left_out]),
+            )
+
+        return Paged(max(len(hits), len(by_video)), first)
+
+    def _hits(self, found: list[Moment]) -> dict[int, Hit]:
         """By their place in `found`. A note that has just been purged is left out."""
         known = videos.by_keys(self._db, {moment.video for moment in found if moment.kind != "note"})
         links, present = (
             {key: naming.link(video) for key, video in known.items()},
-            ledger.presenter(self._db, self._notebook),
+            NoteChecker(self._db, self._notebook).check,
         )
         hits = {}
         for place, moment in enumerate(found):
@@ -228,14 +240,14 @@ def _in_order(
     yield from unseen(ranked, len(ranked.rows))
 
 
-def _hit(moment: Moment, video: Video, link: str | None) -> results.Hit:
+def _hit(moment: Moment, video: Video, link: str | None) -> Hit:
     start, end = (round(float(time), 3) for time in moment.span)
     url = link and urls.at(link, start)
     if moment.kind == "screen":
         start = clock.within_frame(start)
         end = max(start, end)
         url = link and frame_link(link, start)
-    return results.Hit(
+    return Hit(
         video_id=video.id,
         title=video.about.title,
         timestamp_seconds=start,
@@ -250,8 +262,8 @@ def _hit(moment: Moment, video: Video, link: str | None) -> results.Hit:
     )
 
 
-def _note_hit(moment: Moment, note: results.Note) -> results.Hit:
-    return results.Hit(
+def _note_hit(moment: Moment, note: CheckedNote) -> Hit:
+    return Hit(
         timestamp_seconds=note.start_seconds,
         kind="note",
         snippet=text.shortened(note.text, _SNIPPET_BYTES),

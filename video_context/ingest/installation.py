@@ -1,0 +1,53 @@
+"""The operations that install and check what the stages need. The work is done in `models`."""
+
+from pathlib import Path
+
+from pydantic.json_schema import SkipJsonSchema
+
+from video_context.core import arguments as a
+from video_context.core.operations import operation
+from video_context.core.records import ModelProgress
+from video_context.ingest.context import Context
+from video_context.models.offline import ModelFiles
+from video_context.models.results import Diagnosis
+
+
+@operation(preparation="none")
+def doctor(context: Context) -> Diagnosis:
+    """Check the installation. Changes nothing, and needs no network."""
+    from video_context.models import doctor
+
+    return doctor.examine(context.settings)
+
+
+@operation(preparation="none")
+def setup(
+    context: Context,
+    everything: bool = False,
+    update: bool = False,
+    fetching: SkipJsonSchema[ModelProgress] | None = None,
+    from_folder: a.PathName | None = None,
+) -> Diagnosis:
+    """Download and load the models now, rather than on first use.
+
+    Any model file whose hash is pinned is taken from `from_folder`, rather than from its hub.
+    """
+    from video_context.ingest import model_setup
+    from video_context.models import doctor
+
+    folder = None if from_folder is None else Path(from_folder).expanduser().absolute()
+    embed_model = doctor.embed_model_name(context.settings)
+    checks = model_setup.install(
+        context.settings, embed_model, everything, update, folder, fetching or (lambda *_: None)
+    )
+    context.open()  # A change of the embedding model is remembered, and its repairs are queued.
+    return doctor.examine(context.settings, checks)
+
+
+@operation(preparation="none")
+def model_files(context: Context) -> ModelFiles:
+    """List the files that `setup` can take from a folder, with their addresses. Needs no network."""
+    from video_context.models import choices, doctor, manifest, offline
+
+    used = choices.models_in_use(context.settings, doctor.embed_model_name(context.settings))
+    return offline.downloads([model for _, model in used if isinstance(model, manifest.Pin)])

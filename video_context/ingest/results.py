@@ -1,0 +1,130 @@
+"""What the operations that ingest return."""
+
+from typing import Any, Literal, Self
+
+from video_context.core.paging import Paged
+from video_context.core.records import TrackUse
+from video_context.core.results import (
+    Failure,
+    Result,
+    TimeRange,
+)
+
+
+class SourceInfo(Result):
+    kind: Literal["local", "url", "batch"]
+    provider: str
+    locator: str
+
+
+class TranscriptCapability(Result):
+    available: bool
+    source: Literal["captions", "whisper"] | None
+    segment_count: int
+    detail: str | None = None
+    language: str | None = None
+    translation: bool = False
+    incomplete: bool = False
+    speech_coverage: float | None = None
+
+
+class FramesCapability(Result):
+    available: bool
+    count: int
+
+
+class OcrCapability(Result):
+    available: bool
+    block_count: int
+
+
+class VectorsCapability(Result):
+    available: bool
+    vector_count: int
+
+
+class Capabilities(Result):
+    metadata: bool
+    chapters: bool
+    transcript: TranscriptCapability
+    frames: FramesCapability
+    ocr: OcrCapability
+    semantic_search: VectorsCapability
+
+
+class BatchEntry(Result):
+    source: str
+    video_id: str | None
+    stage: str
+    progress_pct: int
+    error: Failure | None = None
+
+
+class BatchStatus(Result):
+    collection: str
+    total: int
+    done: int
+    skipped: int
+    failed: int
+    running: list[BatchEntry]
+    failures: list[BatchEntry]
+
+
+class AudioTrackStatus(Result):
+    track: int
+    title: str | None
+    language: str | None
+    used: bool
+    reason: TrackUse
+
+
+class IngestStatus(Result):
+    video_id: str
+    title: str
+    source: SourceInfo
+    stage: str
+    progress_pct: int
+    running: bool
+    capabilities: Capabilities | None
+    error: Failure | None
+    notes: list[str]
+    audio_tracks: list[AudioTrackStatus] = []  # of a file that has several
+    batch: BatchStatus | None = None
+
+    def paged(self) -> Paged[Self]:
+        """Return this status in the form that lets a reply leave out some of a batch's failures."""
+        batch = self.batch
+
+        def first(count: int) -> Any:
+            if not batch or count >= len(batch.failures):
+                return self
+            shorter = batch.model_copy(update={"failures": batch.failures[:count]})
+            notes = [*self.notes, f"Only the first {count} failures are listed."]
+            return self.model_copy(update={"batch": shorter, "notes": notes})
+
+        return Paged(len(batch.failures) if batch else 0, first)
+
+    def next_step(self) -> str:
+        """Say what an agent should call next."""
+        if self.running:
+            return "Call get_ingest_status with wait_seconds=50. The transcript is searchable before the job ends."
+        if self.error and self.stage == "error":
+            return self.error.detail
+        return "Call search_videos, or get_video_timeline for an overview."
+
+
+class IngestStart(IngestStatus):
+    cached: bool
+    already_running: bool
+    next: str
+
+
+class Fact(TimeRange):
+    text: str | None = None
+    speaker: str | None = None
+    start_frame: int | None = None
+    transition: Literal["cut", "dissolve"] | None = None
+    level_db: float | None = None
+    peak_db: float | None = None
+    score: float | None = None
+    reason: str | None = None
