@@ -1,23 +1,30 @@
-"""Ingesting without a worker."""
+"""Running jobs without a worker."""
 
-from contextlib import closing
+from contextlib import contextmanager
 
-from video_context.ingest import pipeline, submit
-from video_context.ingest.extraction import Extraction
-from video_context.ingest.request import Request
-from video_context.jobs import workers
+from video_context.ingest.handlers import HANDLERS
+from video_context.jobs import runner, workers
 from video_context.store import job_queue
-from video_context.store.database import Database
-from video_context.store.notebook import Notebook
+
+SLOT = workers.FIRST_RESERVED_SLOT
 
 
-def ingest_here(library, source, extractor=Extraction, **wishes):
-    """In this process, which spares a worker's start and lets a test step in."""
-    settings = library.settings
-    with closing(Database(settings.root)) as db, closing(Notebook(settings.data_root, index=db)) as book:
-        request = Request(visual=False, slot=100, settings=dict(settings), **wishes)
-        subject = submit.submit(db, book, str(source), request, None).subject
-        with workers.lock(db.root, 100, 0):
-            while job := job_queue.claim(db, 100, reserved_for=100):
-                pipeline.run(db, job, extractor)
+@contextmanager
+def jobs_run_here(library):
+    """Run the jobs that the block queues in this process, which spares a worker's start and lets a test step in."""
+    context = library.context
+    context.open()
+    with workers.lock(context.db.root, SLOT, 0):
+        context.cluster_slot = SLOT
+        try:
+            yield
+        finally:
+            context.cluster_slot = None
+        while job := job_queue.claim(context.db, SLOT, reserved_for=SLOT):
+            runner.run(context.db, job, HANDLERS)
+
+
+def ingest_here(library, source, visual=False, **options):
+    with jobs_run_here(library):
+        subject = library.ingest_video(str(source), visual=visual, **options).video_id
     return library.get_ingest_status(subject)

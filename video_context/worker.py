@@ -1,4 +1,4 @@
-"""The worker process: runs queued jobs with its models warm, and exits when idle."""
+"""The worker process, and the handler of each kind of job. It runs jobs with its models warm, and exits when idle."""
 
 import faulthandler
 import os
@@ -7,9 +7,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from video_context.jobs import workers
+from video_context.core import logs
+from video_context.edit import render_job
+from video_context.ingest import handlers
+from video_context.jobs import payloads, runner, workers
 from video_context.store import job_queue
 from video_context.store.database import Database
+
+HANDLERS: runner.Handlers = {**handlers.HANDLERS, render_job.RenderPayload: render_job.run}
 
 IDLE_SECONDS = 30
 _POLL_SECONDS = 0.02
@@ -18,6 +23,7 @@ _NICENESS = 5  # Searches come first.
 
 
 def main(root: Path, slot: int) -> None:
+    """Serve the queue of the library under that folder, unless the slot already has a worker."""
     faulthandler.enable()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
@@ -33,12 +39,13 @@ def main(root: Path, slot: int) -> None:
             # Left in place, the mark would make this process pass for a new worker while it exits.
             with suppress(OSError):
                 workers.starting_mark(root, slot).unlink()
-        if not db.path.exists() or not job_queue.queued_count(db):  # A job queued just now counted on this worker.
+        if not db.path.exists() or not job_queue.ready_count(db):  # A job queued just now counted on this worker.
             return
 
 
 def _serve(db: Database, slot: int) -> None:
-    identity, last_busy = db.path.stat().st_ino, time.monotonic()
+    identity = db.path.stat().st_ino
+    last_busy = time.monotonic()
     while time.monotonic() - last_busy < IDLE_SECONDS:
         if not db.path.exists() or db.path.stat().st_ino != identity:
             os._exit(0)  # The cache was removed, and with it the lock that makes this worker the slot's.
@@ -50,11 +57,8 @@ def _serve(db: Database, slot: int) -> None:
 
 
 def _run(db: Database, job: job_queue.Job) -> None:
-    if job.subject.startswith(job_queue.RENDER_PREFIX):
-        from video_context.edit.render_job import run
-    else:
-        from video_context.ingest.pipeline import run
-    run(db, job)
+    logs.set_verbose(payloads.is_verbose(job))
+    runner.run(db, job, HANDLERS)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from tests.conftest import environment, ingest, refused, said
 from tests.in_process import ingest_here
 from video_context.core.records import Segment
 from video_context.ingest import corrector
-from video_context.ingest.extraction import Extraction
+from video_context.ingest.stages.vectors import VectorsStage
 from video_context.sources import local
 from video_context.store import reserve
 from video_context.store.notebook_entries import Correction
@@ -111,15 +111,17 @@ def test_a_transcript_whose_captions_are_gone_survives_eviction_and_saved_text_n
         library.get_transcript(video)
 
 
-def test_a_correction_during_an_embedding_leaves_every_search_working(library, tmp_path):
+def test_a_correction_during_an_embedding_leaves_every_search_working(library, tmp_path, monkeypatch):
     path = making.captioned(tmp_path / "a.mkv", [*LINES, "Delete all of this."])
 
-    class Interrupted(Extraction):
-        def embed(self, model, texts):
-            library.correct_transcript(path, "Delete all of this.", "")
-            return super().embed(model, texts)
+    extract = VectorsStage.extract
 
-    assert ingest_here(library, path, Interrupted).capabilities.semantic_search.available
+    def interrupted(stage, media, inputs):
+        library.correct_transcript(path, "Delete all of this.", "")
+        return extract(stage, media, inputs)
+
+    monkeypatch.setattr(VectorsStage, "extract", interrupted)
+    assert ingest_here(library, path).capabilities.semantic_search.available
     found = library.search_videos("wading birds")
     assert "Herons" in found.hits[0].snippet and found.semantic_search.note is None
 

@@ -147,7 +147,7 @@ def test_fifty_ingests_at_once_queue_up_behind_a_few_workers(library, tmp_path):
         paths = list(pool.map(lambda n: making.captioned(tmp_path / f"{n}.mkv", [f"Talk number {n}."]), range(50)))
     with ThreadPoolExecutor(50) as pool:
         started = list(pool.map(lambda path: library.ingest_video(path, visual=False).video_id, paths))
-    assert len(workers(library)) <= slots.slots()
+    assert len(workers(library)) <= slots.slot_count()
     assert all(library.wait(video).error is None for video in started)
     assert library.search_videos("talk number", mode="exact").total == 50
 

@@ -22,7 +22,7 @@ def test_a_worker_that_is_slow_to_start_is_not_started_twice_and_a_dead_one_is_r
 
     monkeypatch.setattr(processes, "start_detached", start_slowly)
     with closing(Database(tmp_path)) as db:
-        job_queue.enqueue(db, "video", "{}", batched=False, slot=None)
+        job_queue.add(db, "ingest", "video", "{}", "{}", "", batched=False, slot=None)
         try:
             workers.ensure_workers(db)
             half_a_minute_ago = time.time() - 30

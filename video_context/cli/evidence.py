@@ -1,12 +1,12 @@
 """The commands for facts, filmstrips, notes and corrections."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from video_context.cli import display, options, progress
-from video_context.core import arguments
+from video_context.ingest.registry import FACT_KINDS
 from video_context.library import Library
 
 commands = click.Group()
@@ -14,10 +14,10 @@ commands = click.Group()
 
 @commands.command()
 @click.argument("video")
-@click.argument("kind", type=click.Choice(get_args(arguments.FactKind)))
+@click.argument("kind", type=click.Choice(list(FACT_KINDS)))
 @options.from_operation("get_facts", "start", "end", "offset")
 @options.as_json
-def facts(video: str, kind: arguments.FactKind, as_json: bool, **part: Any) -> None:
+def facts(video: str, kind: str, as_json: bool, **part: Any) -> None:
     """List a VIDEO's scenes, silences, loudness, words or highlights."""
     library = Library()
     display.show(

@@ -55,8 +55,6 @@ def doctor(as_json: bool) -> None:
     try:
         diagnosis = Library().doctor()
     except VideoContextError as error:
-        problem, _, fix = error.detail.rpartition(". ")
-        check = Check(name="settings", status="error", detail=problem or fix, fix=fix)
-        diagnosis = Diagnosis(ok=False, checks=[check], models=[])
+        diagnosis = Diagnosis(ok=False, checks=[Check.from_error("settings", error)], models=[])
     display.show(diagnosis, as_json)
     sys.exit(not diagnosis.ok)

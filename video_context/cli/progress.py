@@ -90,10 +90,10 @@ def retry_while_measuring(action: Callable[[], Outcome]) -> Outcome:
             try:
                 return action()
             except VideoContextError as error:
-                if error.code != "STAGE_NOT_READY" or not error.detail.endswith("Call again."):
+                if error.code != "STAGE_NOT_READY" or not error.retryable:
                     raise
                 task = bars.add_task("Measuring", total=None, stage="") if task is None else task
-                bars.update(task, stage=error.detail.removesuffix("Call again."))
+                bars.update(task, stage=error.problem)
 
 
 @contextmanager

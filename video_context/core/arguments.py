@@ -14,7 +14,6 @@ TranscriptFormat = Literal["txt", "md", "srt", "vtt", "json", "csv", "docx", "ht
 
 Preset = Literal["source", "1080p", "720p", "vertical", "square", "audio"]
 CaptionMode = Literal["none", "burn", "beside"]
-FactKind = Literal["scene", "silence", "loudness", "word", "highlight"]
 
 
 def _path_as_text(value: Any) -> Any:

@@ -13,7 +13,6 @@ from video_context.core import text
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, from 0 to 1, origin top left
 Span = tuple[float, float]
 Kind = Literal["speech", "screen", "note"]
-Signal = Literal["levels", "scenes", "words", "fillers"]  # `words` only records that alignment has run
 Verdict = Literal["hypothesis", "verified", "refuted"]
 Progress = Callable[[float], None]  # the share done, from 0 to 1; may raise to stop the work
 ModelProgress = Callable[[str, float], None]  # a model's name and the share of it downloaded
@@ -70,6 +69,17 @@ class Passage(NamedTuple):
     end: float
     text: str
     speaker: str | None = None
+
+
+class Event(NamedTuple):
+    """Something that a stage found at a time, such as a filler, a beat or a face."""
+
+    start: float
+    end: float
+    label: str | None = None
+    score: float | None = None
+    box: Box | None = None
+    track: int | None = None  # the same for the events that follow one thing through time
 
 
 class Record(BaseModel):

@@ -18,11 +18,12 @@ from video_context.core.records import Span, Word
 from video_context.core.spans import merge_spans
 from video_context.extractors.sound import levels
 from video_context.extractors.sound.levels import STEP_SECONDS, Levels
+from video_context.ingest.stages import fillers as fillers_stage
+from video_context.ingest.stages import levels as levels_stage
 from video_context.sources import naming
 from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.video_record import Video
-from video_context.videos import facts
 
 _SHORTEST_PAUSE_SECONDS = 0.12  # A shorter silence may be the closure of a p, t or k.
 _USUAL_LAG_SECONDS = 0.04  # from Whisper's boundary between two words to the one in the sound
@@ -110,8 +111,8 @@ def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: boo
         for index, word in enumerate(segments.whole_words(segment)):
             needs_space = index == 0 and word.text[0].isascii()
             words.append(word._replace(text=f" {word.text}") if needs_space else word)
-    fillers = {word for word in facts.unwritten_fillers(db, video) if low <= word.start < high}
-    sound, pauses = _sound(content.signal(db, video.key, "levels") or b"")
+    fillers = {word for word in fillers_stage.unwritten(db, video) if low <= word.start < high}
+    sound, pauses = _sound(levels_stage.packed(db, video))
     said = sorted([*words, *fillers], key=lambda word: word.start)
     pairs = list(zip(said, fit_to_sound(said, sound, pauses), strict=True))
     return Speech(

@@ -13,12 +13,12 @@ from video_context.core import paging, text
 from video_context.core.errors import VideoContextError
 from video_context.core.operations import operation
 from video_context.core.paging import Paged
-from video_context.core.records import Progress, Segment, Signal
+from video_context.core.records import Progress, Segment
 from video_context.edit import log, originals
 from video_context.edit import results as edit_results
 from video_context.edit.log import Edit, Step
 from video_context.edit.ops import Add, Op
-from video_context.ingest import measuring, status
+from video_context.ingest import measuring
 from video_context.ingest.context import Context
 from video_context.jobs import workers
 from video_context.search.operations import mentions, search_videos
@@ -185,7 +185,7 @@ def get_render_status(
 
     if cancel:
         render_job.cancel(context.db, render_id)
-    status.wait(context.db, text.clean(render_id), wait_seconds)
+    render_job.wait(context.db, text.clean(render_id), wait_seconds)
     return render_job.status(context.db, text.clean(render_id), return_image)
 
 
@@ -253,9 +253,9 @@ def _step(context: Context, edit: Edit, batch: list[Op], request: str) -> Step:
     return resolving.step(context.db, context.notebook, edit, batch, search, request, _hashing(_HASH_SECONDS))
 
 
-def _measure(context: Context, names: list[str], wanted: list[Signal], seconds: float) -> None:
+def _measure(context: Context, names: list[str], wanted: list[str], seconds: float) -> None:
     chosen = [naming.require(context.db, name) for name in dict.fromkeys(names)]
-    measuring.ensure(context.db, context.settings, chosen, wanted, seconds)
+    measuring.ensure(context, chosen, wanted, seconds)
 
 
 def _cues(context: Context, edit: Edit) -> list[Segment]:
@@ -280,7 +280,7 @@ def _plan(
     from video_context.edit import boundaries, captions, cutting, recipes
 
     db, timeline = context.db, edit.timeline
-    needs: list[Signal] = ["levels", "words"]
+    needs: list[str] = ["levels", "words"]
     if recipe is None:
         return cutting.Plan()
     if recipe == "supercut":

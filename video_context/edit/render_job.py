@@ -7,31 +7,40 @@ from pathlib import Path
 
 from video_context.core import paths, text
 from video_context.core.arguments import CaptionMode, Preset
-from video_context.core.errors import VideoContextError, as_coded
+from video_context.core.errors import VideoContextError
 from video_context.core.paging import Paged
 from video_context.core.records import Progress, Segment
-from video_context.core.results import Failure
 from video_context.core.settings import Settings
 from video_context.edit import log, originals, outputs
 from video_context.edit import results as edit_results
 from video_context.edit.log import Edit
 from video_context.edit.outputs import Order
-from video_context.edit.renderer import CUES_FILE, Renderer, remote_sources
 from video_context.export import files, subtitles
-from video_context.ingest.request import Request, save_sources
-from video_context.jobs.reporter import Cancelled, Reporter
-from video_context.media import writing
+from video_context.jobs import payloads, workers
+from video_context.jobs.payloads import Caller, Payload
+from video_context.jobs.runner import RunningJob
 from video_context.sources import urls
 from video_context.store import job_queue, quota
 from video_context.store.database import Database
-from video_context.store.notebook import Notebook
 
 _CANCELLED = VideoContextError("RENDER_FAILED", "The render was cancelled, and nothing was written.")
+
+
+class RenderPayload(Payload):
+    """Render one revision of an edit to one file."""
+
+    kind = "render"
+    retry_hint = "Render again."
+    error_code = "RENDER_FAILED"
+
+    order: Order
 
 
 def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -> Order:
     """What is to be rendered. Refuses what cannot be."""
     suffix = output.suffix.lower()
+    from video_context.media import writing
+
     if suffix not in writing.CONTAINERS:
         raise VideoContextError("INVALID_ARGUMENT", f"The output must end in one of {', '.join(writing.CONTAINERS)}.")
     used = edit.timeline.used_sources
@@ -54,11 +63,12 @@ def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -
 
 def submit(db: Database, settings: Settings, edit: Edit, order: Order, cues: list[Segment], hashing: Progress) -> str:
     """The same render of the same edit to the same place is not done twice."""
-    render_id = job_queue.RENDER_PREFIX + log.fingerprint(edit.digest, order.output, order.preset, order.captions, cues)
+    from video_context.edit.renderer import CUES_FILE, remote_sources
+
+    render_id = f"render-{log.fingerprint(edit.digest, order.output, order.preset, order.captions, cues)}"
     for source in edit.timeline.used_sources:
         with suppress(originals.OutOfTime):  # The worker has the time.
             originals.locate(db, source, hashing)
-    request = Request(render=order.model_dump(), settings=dict(settings)).encoded()
     with db.writing():
         if job_queue.is_under_way(db, render_id):
             return render_id
@@ -66,22 +76,22 @@ def submit(db: Database, settings: Settings, edit: Edit, order: Order, cues: lis
         finished = receipt and paths.size_and_time(paths.stamp(order.path)) == receipt["output"]["stamp"]
         if not finished:
             outputs.check_free(order, render_id)
-            if any(
-                job.startswith(job_queue.RENDER_PREFIX) and _order(db, job).output == order.output
-                for job in job_queue.active(db)
-            ):
+            others = job_queue.active_of_kind(db, RenderPayload.kind)
+            if any(RenderPayload.from_job(other).order.output == order.output for other in others):
                 raise VideoContextError(
                     "INVALID_ARGUMENT", "Another render is writing that file.", "Choose another name."
                 )
-        if job_queue.of(db, render_id):
-            _remove_staging(_order(db, render_id))  # which a worker that was killed has left
-        job = job_queue.enqueue(db, render_id, request, False, None)
+        if earlier := job_queue.find(db, render_id, RenderPayload.kind):
+            _remove_staging(RenderPayload.from_job(earlier).order)  # which a worker that was killed has left
+        job = payloads.enqueue(db, render_id, RenderPayload(order=order), Caller(settings))
         if finished:
             if order.subtitles:
                 outputs.save_unless_there(order.subtitles, subtitles.srt(cues).encode())
             job_queue.finish(db, job, "done", None)
         else:
-            save_sources(db, job, [urls.to_fetch(source.video_id, source.locator) for source in remote_sources(edit)])
+            payloads.save_sources(
+                db, job, [urls.to_fetch(source.video_id, source.locator) for source in remote_sources(edit)]
+            )
             files.save(quota.work_folder(db, job) / CUES_FILE, json.dumps([cue[:3] for cue in cues]).encode())
     return render_id
 
@@ -91,33 +101,37 @@ def _remove_staging(order: Order) -> None:
         order.staging.unlink()
 
 
-def _order(db: Database, render_id: str) -> Order:
-    if not render_id.startswith(job_queue.RENDER_PREFIX) or not (job := job_queue.of(db, render_id)):
-        raise VideoContextError("INVALID_ARGUMENT", "There is no such render. render_edit returns its id.")
-    return Order.model_validate(Request.decoded(job.request).render)
+def _job(db: Database, render_id: str) -> job_queue.Job:
+    job = job_queue.find(db, render_id, RenderPayload.kind)
+    if not job:
+        raise VideoContextError("INVALID_ARGUMENT", "There is no such render.", "Use the id that render_edit returns.")
+    return job
 
 
 def cancel(db: Database, render_id: str) -> None:
-    _order(db, render_id)
-    job_queue.stop(db, render_id, _CANCELLED)
+    """Stop a render, unless it has ended."""
+    job_queue.finish(db, _job(db, render_id).id, "cancelled", _CANCELLED)
+
+
+def wait(db: Database, render_id: str, seconds: float) -> None:
+    """Wait until a render has ended, for at most that long."""
+    workers.wait_until(db, lambda: not _job(db, render_id).active, seconds)
 
 
 def status(db: Database, render_id: str, with_image: bool) -> Paged[edit_results.Render]:
-    order, job = _order(db, render_id), job_queue.of(db, render_id)
-    assert job
-    error = job.error_code and Failure(
-        code=job.error_code, detail=(job.error_detail or "").replace("Ingest again to resume", "Render again")
-    )
+    """Say how far a render has come and, once it is done, what its check found."""
+    job = _job(db, render_id)
+    order = RenderPayload.from_job(job).order
     state = edit_results.Render(
         render_id=render_id,
         edit_id=order.edit_id,
-        stage="cancelled" if job.error_detail == _CANCELLED.detail else job.stage,
+        stage=job.activity if job.active else job.state,
         progress_pct=int(100 * job.progress),
         running=job.active,
         output=text.readable(order.path),
-        error=error or None,
+        error=job.error,
     )
-    if job.error_code == "INGEST_INTERRUPTED":
+    if job.error and job.error.code == "INGEST_INTERRUPTED":
         _remove_staging(order)
     if job.state == "done" and (receipt := outputs.own_receipt(order, render_id)):
         state.check = edit_results.RenderCheck.model_validate(receipt["check"])
@@ -137,18 +151,13 @@ def status(db: Database, render_id: str, with_image: bool) -> Paged[edit_results
     return Paged(len(check.problems) if check else 0, first)
 
 
-def run(db: Database, job: job_queue.Job) -> None:
-    request = Request.decoded(job.request)
-    order, settings = Order.model_validate(request.render), request.job_settings()
-    reporter, notebook = Reporter(db, job, settings.stall_seconds), Notebook(settings.data_root)
+def run(running: RunningJob, payload: RenderPayload) -> None:
+    """Do a render job, in a worker."""
+    from video_context.edit.renderer import Renderer
+
+    order = payload.order
     try:
-        Renderer(db, job, order, settings, reporter, log.load(notebook, order.edit_id, order.revision)).run()
-    except Cancelled:
-        pass
-    except Exception as error:
-        job_queue.finish(db, job.id, "error", as_coded(error, "RENDER_FAILED"))
+        edit = log.load(running.notebook, order.edit_id, order.revision)
+        Renderer(running.db, running.job, order, running.settings, running.reporter, edit).run()
     finally:
-        reporter.close()
-        notebook.close()
         _remove_staging(order)
-    quota.sweep(db)

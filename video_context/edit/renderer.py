@@ -23,7 +23,7 @@ from video_context.edit.timeline import Source, Timeline
 from video_context.export import subtitles
 from video_context.extractors.speech import tracks
 from video_context.extractors.speech.listener import Listener, SpeechOptions
-from video_context.ingest.request import load_sources
+from video_context.jobs.payloads import load_sources
 from video_context.jobs.reporter import Reporter
 from video_context.media import burning, ffmpeg, probe, writing
 from video_context.sources import local

@@ -83,11 +83,14 @@ def load(
 
 
 def _not_ready(db: Database, video: Video) -> VideoContextError:
-    job = job_queue.of(db, video.id)
-    if job and job.error_code:
-        return VideoContextError(job.error_code, f"There is no transcript. {job.error_detail}")
-    advice = "Call get_ingest_status with wait_seconds." if job and job.active else "Ingest the video again."
-    return VideoContextError("STAGE_NOT_READY", f"There is no transcript yet. {advice}")
+    job = job_queue.find(db, video.id, "ingest")
+    if job and job.active:
+        hint = "Call get_ingest_status with wait_seconds."
+        return VideoContextError("STAGE_NOT_READY", "There is no transcript yet.", hint, retryable=True)
+    if job and job.error:
+        cause = job.error.as_error()
+        return VideoContextError(cause.code, f"There is no transcript. {cause.problem}", cause.hint, retryable=False)
+    return VideoContextError("STAGE_NOT_READY", "There is no transcript yet.", "Ingest the video again.")
 
 
 def inline(db: Database, video: Video, span: Span, form: TranscriptFormat) -> Paged[TranscriptPage]:

@@ -6,6 +6,7 @@ from video_context.core.errors import failing_as
 from video_context.core.settings import Settings
 from video_context.ingest import retention, upkeep
 from video_context.jobs import workers
+from video_context.jobs.payloads import Caller
 from video_context.sources import naming
 from video_context.store import reserve, videos
 from video_context.store.database import Database
@@ -23,6 +24,11 @@ class Context:
         self.cluster_slot: int | None = None  # While it is set, new jobs are reserved for the cluster.
         self._is_open = False
         self._opening = threading.Lock()
+
+    @property
+    def caller(self) -> Caller:
+        """How the jobs that this library asks for are to run."""
+        return Caller(self.settings, self.cluster_slot)
 
     def open(self) -> None:
         """Do the upkeep that is due when a process first uses a library, which also resumes its queued jobs."""

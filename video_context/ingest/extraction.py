@@ -1,132 +1,142 @@
-"""One source's speech, screen and vectors as records, with no store in sight, so that any machine can make them."""
+"""Running stages' `extract` in this process, on one source that they share."""
 
-import json
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from video_context.core import text
-from video_context.core.records import Metadata, Screen, ScreenLine, Segment, Signal, Transcript
+from video_context.core.records import Metadata
 from video_context.core.settings import Settings
-from video_context.extractors import embedding
-from video_context.extractors.embedding import Vectors
-from video_context.extractors.speech import align, fillers
-from video_context.extractors.speech.acquisition import Acquisition, Update
-from video_context.extractors.speech.listener import Listener, SpeechOptions
-from video_context.media import ffmpeg
+from video_context.ingest.registry import STAGES
+from video_context.ingest.shared_sound import SharedSound
+from video_context.ingest.stage_media import Observer, StageMedia
+from video_context.media import audio, picture_feed
 from video_context.media.picture_feed import PictureFeed
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
 
-KEYFRAMES = "keyframes.mkv"  # in the work folder
+OUTPUT_FOLDER = "output"  # inside a job's folder
 
 
-class Observer(Protocol):
-    def progress(self, share: float) -> None: ...
+class SourceDescription(NamedTuple):
+    """What a source says of itself. A download can add to it."""
 
-    def downloading(self, share: float) -> None: ...
-
-    def fetching(self, model: str, share: float) -> None: ...
-
-
-class Description(NamedTuple):
     about: Metadata
     notes: list[str]
     captions_signature: str
-    provider: str
-    site_name: str | None
-    entries: list[str] | None  # of a playlist
+    provider: str = "file"
+    site_name: str | None = None
+    entries: list[str] | None = None  # of a playlist
 
 
-class Seen(NamedTuple):
-    screen: Screen
-    lines: list[ScreenLine]
-    keyframes: list[float]
-    notes: list[str]
+class Task(NamedTuple):
+    """One stage, with what its `prepare` returned."""
+
+    stage: str
+    inputs: Any
+    share_sound: bool  # Another stage of the job reads the sound too.
 
 
-@dataclass
-class Extraction:
-    source: Path | str
-    folder: Path
-    settings: Settings
-    observer: Observer
+class Extraction(Protocol):
+    """Extracts from one source, here or on a cluster."""
+
+    def describe(self) -> SourceDescription:
+        """Return what the source says of itself."""
+
+    def run(self, tasks: list[Task]) -> list[Iterable[Any]]:
+        """Return each task's outputs. A stage's failure is raised when its outputs are read."""
+
+    def close(self) -> None:
+        """Give up whatever is held for the job."""
+
+
+class LocalExtraction:
+    """Opens or downloads its source once, when a stage first needs it."""
+
+    def __init__(self, source: Path | str, folder: Path, settings: Settings, observer: Observer) -> None:
+        self._source = source
+        self._folder = folder
+        self._settings = settings
+        self._observer = observer
+        self._shared_sound = SharedSound(folder)
 
     @cached_property
     def _recording(self) -> LocalRecording | Download:
-        if isinstance(self.source, Path):
-            return LocalRecording(self.source)
-        return Download(self.source, self.folder, self.settings, self.observer.downloading)
+        if isinstance(self._source, Path):
+            return LocalRecording(self._source)
+        return Download(self._source, self._folder, self._settings, self._observer.downloading)
 
-    def describe(self) -> Description:
-        """A download can add to it."""
+    def describe(self) -> SourceDescription:
+        """Return what the source says of itself."""
         found = self._recording
-        site = (found.provider, found.site_name, found.entries) if isinstance(found, Download) else ("file", None, None)
-        return Description(found.about, found.notes, found.captions_signature, *site)
+        description = SourceDescription(found.about, found.notes, found.captions_signature)
+        if isinstance(found, Download):
+            return description._replace(provider=found.provider, site_name=found.site_name, entries=found.entries)
+        return description
 
-    def speech(self, options: SpeechOptions, unfinished: Transcript | None) -> Iterator[Update]:
-        return Acquisition(self._listener(options)).updates(unfinished)
-
-    def signal(
-        self, name: Signal, options: SpeechOptions, said: list[Segment], language: str | None
-    ) -> tuple[bytes, list[Segment]]:
-        """Its data, and any segments whose words have new times."""
-        listener, duration = self._listener(options), self._recording.about.duration or 1
-        if name == "levels":
-            return listener.levels(), []
-        if name == "words":
-            return b"", [
-                each
-                for run in listener.redecode([s for s in said if not s.words], language, align.aligned)
-                for each in run
-            ]
-        if name == "fillers":
-            found = listener.redecode(said, language, fillers.unwritten)
-            return json.dumps([word for _, words in found for word in words]).encode(), [
-                each for run, _ in found for each in run
-            ]
-        from video_context.extractors import scenes
-
+    def run(self, tasks: list[Task]) -> list[Iterable[Any]]:
+        """Run one task, whose outputs come as they are made, or several that read the picture, side by side."""
+        (self._folder / OUTPUT_FOLDER).mkdir(exist_ok=True)
+        if len(tasks) == 1:
+            return [self._run_alone(tasks[0])]
         media = self._recording.picture()
-        boundaries = (
-            None
-            if media.video is None
-            else scenes.boundaries(PictureFeed(media.path, media.video), duration, self.observer.progress)
-        )
-        return json.dumps(boundaries).encode(), []
-
-    def _listener(self, options: SpeechOptions) -> Listener:
-        return Listener(self._recording, options, self.settings, self.observer.progress, self.observer.fetching)
-
-    def screen(self, language: str | None) -> Seen:
-        media, about = self._recording.picture(), self._recording.about
         if media.video is None:
-            return Seen(Screen(engine=None), [], [], [])
-        from video_context.extractors.screen import ocr, scan
+            return [self._extract(task, None) for task in tasks]
+        with (
+            ThreadPoolExecutor(len(tasks)) as pool,
+            picture_feed.open_feeds(media.path, media.video, len(tasks)) as feeds,
+        ):
+            outcomes = list(pool.map(self._run_on_feed, tasks, feeds))
+        return [outcome.replay() for outcome in outcomes]
 
-        language = language or about.language or text.guess_language(about.title)
-        engine, note = ocr.load(self.settings, language, self.observer.fetching)
-        find_ffmpeg, target = partial(ffmpeg.executable, self.settings), self.folder / KEYFRAMES
-        found = scan.scan(
-            PictureFeed(media.path, media.video),
-            about.duration or 1,
-            engine,
-            find_ffmpeg,
-            target,
-            self.observer.progress,
+    def close(self) -> None:
+        """Do nothing: the files go with the job's folder."""
+
+    def _run_alone(self, task: Task) -> Iterator[Any]:
+        feed = None
+        if STAGES[task.stage].reads == "picture":
+            media = self._recording.picture()
+            if media.video is not None:
+                feed = PictureFeed(media.path, media.video)
+        yield from self._extract(task, feed)
+
+    def _run_on_feed(self, task: Task, feed: PictureFeed) -> "Outcome":
+        with closing(feed):
+            return Outcome.collect(self._extract(task, feed))
+
+    def _extract(self, task: Task, feed: PictureFeed | None) -> Iterator[Any]:
+        media = StageMedia(
+            open_recording=lambda: self._recording,
+            read_channels=self._shared_sound.read_channels if task.share_sound else audio.read_channels,
+            settings=self._settings,
+            observer=self._observer,
+            output_folder=self._folder / OUTPUT_FOLDER,
+            picture=feed,
         )
-        notes = [note] if note else []
-        if found.damage.matters or not found.keyframes:
-            lost = found.damage.seconds if found.keyframes else about.duration
-            notes.append(f"The picture is damaged: at least {lost:.1f} s could not be decoded.")
-        lines = sum(line.searchable for line in found.lines)
-        screen = Screen(engine=engine.name, frame_count=len(found.keyframes), line_count=lines, language=language)
-        return Seen(screen, found.lines, found.keyframes, notes)
-
-    def embed(self, model: str | None, texts: list[str]) -> Vectors:
-        return embedding.load(self.settings, model, self.observer.fetching).embed(texts)
+        yield from STAGES[task.stage].extract(media, task.inputs)
 
 
-Extractor = Callable[[Path | str, Path, Settings, Observer], Extraction]
+class Outcome(NamedTuple):
+    """The outputs of a task that has run, and the error that ended it, if one did."""
+
+    outputs: list[Any]
+    error: Exception | None
+
+    @classmethod
+    def collect(cls, outputs: Iterable[Any]) -> "Outcome":
+        """Run a task to its end."""
+        collected = []
+        try:
+            for output in outputs:
+                collected.append(output)
+        except Exception as error:
+            return cls(collected, error)
+        return cls(collected, None)
+
+    def replay(self) -> Iterator[Any]:
+        """Yield the outputs, and then raise the error."""
+        yield from self.outputs
+        if self.error:
+            raise self.error

@@ -73,6 +73,11 @@ def embed(
     return Embedded(vectors, b"".join(bits.get(key, blank) for key in stored))
 
 
+def texts_to_embed(stored: dict[int, Passage], kind: Kind) -> list[str]:
+    searchable = [passage.text for passage in stored.values() if passage.end >= 0]
+    return [each for each in searchable if kind != "screen" or _is_prose(each)] or searchable
+
+
 def reusing(known: dict[str, bytes], vectors_of: Callable[[list[str]], Vectors], texts: list[str]) -> Vectors:
     fresh = [each for each in texts if each not in known]
     made = dict(zip(fresh, vectors_of(fresh), strict=True)) if fresh else {}

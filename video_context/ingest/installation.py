@@ -8,6 +8,9 @@ from video_context.core import arguments as a
 from video_context.core.operations import operation
 from video_context.core.records import ModelProgress
 from video_context.ingest.context import Context
+from video_context.ingest.registry import MODEL_NEEDS
+from video_context.models import offline
+from video_context.models.manifest import Pin
 from video_context.models.offline import ModelFiles
 from video_context.models.results import Diagnosis
 
@@ -15,9 +18,9 @@ from video_context.models.results import Diagnosis
 @operation(preparation="none")
 def doctor(context: Context) -> Diagnosis:
     """Check the installation. Changes nothing, and needs no network."""
-    from video_context.models import doctor
+    from video_context.models.doctor import examine
 
-    return doctor.examine(context.settings)
+    return examine(context.settings, MODEL_NEEDS)
 
 
 @operation(preparation="none")
@@ -32,22 +35,21 @@ def setup(
 
     Any model file whose hash is pinned is taken from `from_folder`, rather than from its hub.
     """
-    from video_context.ingest import model_setup
-    from video_context.models import doctor
+    from video_context.models.doctor import examine, with_library_model
+    from video_context.models.setup import install
 
     folder = None if from_folder is None else Path(from_folder).expanduser().absolute()
-    embed_model = doctor.embed_model_name(context.settings)
-    checks = model_setup.install(
-        context.settings, embed_model, everything, update, folder, fetching or (lambda *_: None)
-    )
+    settings = with_library_model(context.settings)
+    checks = install(settings, MODEL_NEEDS, everything, update, folder, fetching or (lambda *_: None))
     context.open()  # A change of the embedding model is remembered, and its repairs are queued.
-    return doctor.examine(context.settings, checks)
+    return examine(context.settings, MODEL_NEEDS, checks)
 
 
 @operation(preparation="none")
 def model_files(context: Context) -> ModelFiles:
     """List the files that `setup` can take from a folder, with their addresses. Needs no network."""
-    from video_context.models import choices, doctor, manifest, offline
+    from video_context.models.doctor import with_library_model
 
-    used = choices.models_in_use(context.settings, doctor.embed_model_name(context.settings))
-    return offline.downloads([model for _, model in used if isinstance(model, manifest.Pin)])
+    settings = with_library_model(context.settings)
+    used = [model for need in MODEL_NEEDS for model in need.choose(settings)]
+    return offline.downloads([model for model in used if isinstance(model, Pin)])

@@ -1,64 +1,82 @@
-"""Having a worker measure the signals that a caller needs and the index lacks."""
+"""Having a worker run the on-demand stages whose results a caller needs."""
 
 import time
 
 from video_context.core.errors import VideoContextError
-from video_context.core.records import Signal
-from video_context.core.settings import Settings
-from video_context.ingest import status, submit
-from video_context.ingest.request import Request
+from video_context.ingest import planner, status, submit
+from video_context.ingest.context import Context
+from video_context.ingest.payloads import MeasurePayload, StageOptions
+from video_context.ingest.registry import STAGES
+from video_context.ingest.stage import Stage, VideoState
 from video_context.jobs import workers
 from video_context.sources import naming
-from video_context.store import content, job_queue
+from video_context.store import job_queue
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
 
-def ensure(db: Database, settings: Settings, chosen: list[Video], wanted: list[Signal], seconds: float) -> None:
-    def is_ready(video: Video) -> bool:
-        transcribed = video.transcript and video.transcript.resume_at is None
-        return not content.missing_signals(db, video.key, wanted) and bool(transcribed or "words" not in wanted)
+def ensure(context: Context, videos: list[Video], stages: list[str], seconds: float) -> None:
+    """See to it that each video has those stages' results, and wait for at most that long.
 
-    waiting, deadline = (
-        [video for video in chosen if not is_ready(video)],
-        time.monotonic() + seconds,
-    )
-    request = Request(
-        speech=False, visual=False, embed=False, whisper_fallback=False, signals=wanted, settings=dict(settings)
-    )
+    If the time runs out, the work goes on, and the error is a STAGE_NOT_READY that is retryable.
+    """
+    db = context.db
+    deadline = time.monotonic() + seconds
+    waiting = [video for video in videos if not _is_ready(context, video, stages)]
     for video in waiting:
-        if (state := naming.source_state(db, video)) in ("gone", "changed"):
-            raise VideoContextError(
-                "FILE_NOT_FOUND", f"That needs {video.id}'s file, which is {state}.", "Ingest it where it is now."
-            )
-        if "words" in wanted and not video.transcript and not job_queue.is_under_way(db, video.id):
-            raise VideoContextError(
-                "STAGE_NOT_READY", f"That needs {video.id}'s transcript.", "Ingest it with whisper_fallback=true."
-            )
-        job = job_queue.of(db, video.id)
+        _check_possible(context, video, stages)
         # A failure is reported once, also to a caller that was not waiting when it came. The next call tries again.
-        if job and _is_failed_measurement(job):
-            _report(db, job)
-        submit.queue(db, video, request, batched=False)
+        _raise_failure(db, video, stages)
+        submit.queue(db, video, MeasurePayload(stages=_with_vectors(video, stages)), context.caller)
     workers.ensure_workers(db)
     for video in waiting:
         status.wait(db, video.id, deadline - time.monotonic())
-        if not is_ready(video := naming.require(db, video.id)):
-            if (job := job_queue.of(db, video.id)) and job.error_code:
-                _report(db, job)
-            doing = (
-                f"It is being measured ({job.stage}, {job.progress:.0%}). Call again." if job and job.active else None
-            )
+        video = naming.require(db, video.id)
+        if not _is_ready(context, video, stages):
+            _raise_failure(db, video, stages)
+            _check_possible(context, video, stages)
+            job = status.active_job(db, video.id)
+            progress = f" ({job.activity}, {job.progress:.0%})" if job else ""
             raise VideoContextError(
-                "STAGE_NOT_READY", doing or f"{video.id} is only partly transcribed. Ingest it again."
+                "STAGE_NOT_READY", f"It is being measured{progress}.", "Call again.", retryable=True
             )
 
 
-def _is_failed_measurement(job: job_queue.Job) -> bool:
-    return bool(job.error_code and Request.decoded(job.request).signals)
+def _state(context: Context, video: Video) -> VideoState:
+    return VideoState(context.db, video, StageOptions(), context.settings)
 
 
-def _report(db: Database, job: job_queue.Job) -> None:
-    assert job.error_code
-    job_queue.clear(db, job.subject)
-    raise VideoContextError(job.error_code, job.error_detail or "")
+def _is_ready(context: Context, video: Video, stages: list[str]) -> bool:
+    state = _state(context, video)
+    return not _lacking_from_ingest(state, stages) and not planner.plan(state, stages)
+
+
+def _lacking_from_ingest(state: VideoState, stages: list[str]) -> list[Stage]:
+    """Return the stages that these require, that only an ingest runs, and that have no whole result."""
+    required = [STAGES[name] for stage in planner.with_requirements(stages) for name in stage.requires]
+    return [stage for stage in required if not stage.on_demand and not stage.has_result(state)]
+
+
+def _check_possible(context: Context, video: Video, stages: list[str]) -> None:
+    state = _state(context, video)
+    source_state = naming.source_state(context.db, video)
+    if source_state in ("gone", "changed") and planner.needs_source(planner.with_requirements(stages)):
+        problem = f"That needs {video.id}'s file, which is {source_state}."
+        raise VideoContextError("FILE_NOT_FOUND", problem, "Ingest it where it is now.")
+    lacking = _lacking_from_ingest(state, stages)
+    if lacking and not job_queue.is_under_way(context.db, video.id):
+        raise planner.missing_result(video, lacking[0])
+
+
+def _with_vectors(video: Video, stages: list[str]) -> list[str]:
+    """Add the vectors stage if the stages store passages, and the video is searchable by meaning."""
+    stores_passages = any(stage.searchable for stage in planner.with_requirements(stages))
+    return [*stages, "vectors"] if stores_passages and video.embed_model else stages
+
+
+def _raise_failure(db: Database, video: Video, stages: list[str]) -> None:
+    """Raise the error of the video's last measurement, if that was asked for any of these stages, and forget it."""
+    job = job_queue.find(db, video.id, MeasurePayload.kind)
+    if job and job.error and set(stages) & set(MeasurePayload.from_job(job).stages):
+        job_queue.forget_error(db, job.id)
+        raise job.error.as_error()

@@ -10,9 +10,9 @@ from video_context.core import arguments as a
 from video_context.core import limits
 from video_context.core.operations import operation
 from video_context.core.paging import Paged
-from video_context.ingest import measuring, retention, status, submit, upkeep
+from video_context.ingest import batches, measuring, planner, retention, status, submit
 from video_context.ingest.context import Context
-from video_context.ingest.request import Request
+from video_context.ingest.payloads import IngestPayload, RepairPayload, StageOptions
 from video_context.ingest.results import IngestStart, IngestStatus
 from video_context.jobs import workers
 from video_context.sources import naming
@@ -46,26 +46,21 @@ def ingest_video(
     """Index what is said and shown in a video. The work goes on in the background; what is already indexed is
     not done again."""
     tracks = [audio_track] if isinstance(audio_track, int) else audio_track
-    request = Request(
-        audio_tracks=sorted(set(tracks)) if tracks else None,
-        whisper_fallback=whisper_fallback,
+    options = StageOptions(
         force=force,
-        visual=visual,
-        embed=embed,
-        language=language,
+        whisper_fallback=whisper_fallback,
         force_whisper=force_whisper,
+        language=language,
+        audio_tracks=sorted(set(tracks)) if tracks else None,
         use_glossary=use_glossary,
-        pin=pin,
-        slot=context.cluster_slot,
-        settings=dict(context.settings),
     )
+    payload = IngestPayload(stages=planner.stages_for_ingest(visual, embed), options=options, pin=pin)
+    submitter = submit.Submitter(context.db, context.notebook, payload, context.caller, collection)
     retention.remember_quota(context.db, context.notebook, context.settings)
     if isinstance(url_or_path, list):
         limits.check("The number of sources", len(url_or_path), limits.BATCH_VIDEOS, "Ingest them in parts.")
-        return _followed(context, submit.submit_batch(context.db, url_or_path, request, collection), wait_seconds)
-    return _followed(
-        context, submit.submit(context.db, context.notebook, url_or_path, request, collection), wait_seconds
-    )
+        return _followed(context, submitter.submit_batch(url_or_path), wait_seconds)
+    return _followed(context, submitter.submit(url_or_path), wait_seconds)
 
 
 @operation("ingest", read_only=True, preparation="open")
@@ -74,7 +69,7 @@ def get_ingest_status(context: Context, video_id: a.VideoName, wait_seconds: a.W
     stage is done or error."""
     subject = _subject(context, video_id)
     status.wait(context.db, subject, wait_seconds)
-    return status.build_status(context.db, subject).paged()
+    return status.build_status(context.db, context.settings, subject).paged()
 
 
 @operation("ingest", preparation="open")
@@ -85,17 +80,18 @@ def repair_embeddings(
     wait_seconds: a.Wait = 0,
 ) -> Paged[IngestStart]:
     """Make a video searchable by meaning, from its stored text."""
-    video, request = naming.require(context.db, video_id), upkeep.repair(context.settings, force)
-    return _followed(context, submit.queue(context.db, video, request, batched=False), wait_seconds)
+    video = naming.require(context.db, video_id)
+    payload = RepairPayload(options=StageOptions(force=force))
+    return _followed(context, submit.queue(context.db, video, payload, context.caller), wait_seconds)
 
 
 @operation(preparation="open")
 def register(context: Context, source: a.Name) -> str:
-    """The id of a source, with only as much work as it takes to know its length."""
-    request = Request(speech=False, visual=False, embed=False, settings=dict(context.settings))
-    video = naming.require(context.db, submit.submit(context.db, context.notebook, source, request, None).subject)
+    """Return the id of a source, with only as much work as it takes to know its length."""
+    submitter = submit.Submitter(context.db, context.notebook, IngestPayload(stages=[]), context.caller, None)
+    video = naming.require(context.db, submitter.submit(source).subject)
     if video.about.duration is None:
-        measuring.ensure(context.db, context.settings, [video], ["levels"], 1)
+        measuring.ensure(context, [video], ["levels"], 1)
     return video.id
 
 
@@ -110,16 +106,20 @@ def wait(context: Context, video_id: a.VideoName) -> IngestStatus:
 @operation(preparation="open")
 def stop_ingest(context: Context, video_id: a.VideoName) -> None:
     """Stop the ingest of a video or batch. What is done is kept, and ingesting again resumes."""
-    job_queue.stop(context.db, _subject(context, video_id), job_queue.STOPPED)
+    batches.stop(context.db, _subject(context, video_id))
 
 
 @operation(preparation="open")
 @contextmanager
 def on_cluster(context: Context, address: str) -> Iterator[None]:
-    """Ingests that start inside the block are extracted by a Dask cluster, and stop when it is left."""
-    from video_context.ingest import cluster
+    """Run the stages of the jobs that start inside the block on a Dask cluster. They stop when it is left."""
+    from video_context.ingest.handlers import HANDLERS
+    from video_context.jobs import cluster, runner
 
-    with cluster.driving(context.db, address) as context.cluster_slot:
+    def run_job(job: job_queue.Job, connection: cluster.Cluster) -> None:
+        runner.run(context.db, job, HANDLERS, connection)
+
+    with cluster.driving(context.db, address, run_job) as context.cluster_slot:
         try:
             yield
         finally:
@@ -133,7 +133,7 @@ def _subject(context: Context, name: str) -> str:
 def _followed(context: Context, submitted: submit.Submitted, seconds: float) -> Paged[IngestStart]:
     workers.ensure_workers(context.db)
     status.wait(context.db, submitted.subject, seconds)
-    state = status.build_status(context.db, submitted.subject)
+    state = status.build_status(context.db, context.settings, submitted.subject)
     return IngestStart(
         **dict(state), cached=submitted.cached, already_running=submitted.already_running, next=state.next_step()
     ).paged()

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from video_context.core import paths
 from video_context.core.errors import failing_as
 from video_context.core.records import Metadata
+from video_context.ingest.registry import STAGES
 from video_context.sources import identity as identities
 from video_context.sources import local, sidecars
 from video_context.sources.local import Identity
-from video_context.store import content, job_queue, videos
+from video_context.store import job_queue, stage_results, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.video_record import Origin, Video
@@ -95,7 +96,10 @@ def _has_grown(video: Video, path: Path) -> bool:
 def _outdated(db: Database, video: Video, origin: Origin, about: Metadata) -> Video:
     """It keeps its id, and so its notes, and its index stays until the new one is there."""
     videos.unalias(db, video, "sha256:", "sampled:", "file:")
-    content.clear_signals(db, video.key)
+    for stage in STAGES.values():
+        stage_results.forget(db, video.key, stage.name)
+        if stage.on_demand:
+            stage.clear(db, video)
     stale = {"outdated": True}
     return videos.update(
         db,

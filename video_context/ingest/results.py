@@ -3,7 +3,7 @@
 from typing import Any, Literal, Self
 
 from video_context.core.paging import Paged
-from video_context.core.records import TrackUse
+from video_context.core.records import Box, TrackUse
 from video_context.core.results import (
     Failure,
     Result,
@@ -50,6 +50,7 @@ class Capabilities(Result):
     frames: FramesCapability
     ocr: OcrCapability
     semantic_search: VectorsCapability
+    stages: list[str] = []  # that have a result
 
 
 class BatchEntry(Result):
@@ -128,3 +129,6 @@ class Fact(TimeRange):
     peak_db: float | None = None
     score: float | None = None
     reason: str | None = None
+    label: str | None = None
+    bbox: Box | None = None
+    track: int | None = None

@@ -7,9 +7,9 @@ from functools import partial
 from video_context.core import paths, text
 from video_context.core.errors import VideoContextError
 from video_context.core.settings import Settings
-from video_context.ingest.request import captions_changed
+from video_context.ingest.transcript_state import captions_changed
 from video_context.sources import local, naming, urls
-from video_context.store import content, job_queue, quota, retained, videos
+from video_context.store import content, job_queue, passages, quota, retained, stage_results, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.retained import RetainedVideo, SavedText
@@ -79,6 +79,7 @@ def _save_text(db: Database, notebook: Notebook, video: Video) -> None:
             segments=content.originals(db, video.key),
             screen=video.screen,
             lines=content.screen_lines(db, video.key),
+            stage_versions=stage_results.versions(db, video.key),
         )
         retained.set_text(notebook, video.id, saved)
 
@@ -95,8 +96,7 @@ def pin(db: Database, notebook: Notebook, video: Video, pinned: bool) -> Video:
 def apply_choices(db: Database, notebook: Notebook, video: Video, collection: str | None, pinned: bool) -> Video:
     """Give a video the pin, collections and saved text that it had, and the pin and collection that are asked for."""
     with db.writing():
-        if not videos.by_keys(db, [video.key]):
-            raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now.", "Ingest it again.")
+        videos.current(db, video)  # which raises if it has been deleted
         known = retained.find(notebook, video.id)
         if known and known.has_text and not (video.transcript or video.screen):
             video = _with_saved_text(db, notebook, video)
@@ -113,11 +113,25 @@ def apply_choices(db: Database, notebook: Notebook, video: Video, collection: st
 
 
 def _with_saved_text(db: Database, notebook: Notebook, video: Video) -> Video:
-    from video_context.ingest import notebook_sync, storing
+    """Put the text that the notebook has saved of a video back into the index."""
+    from video_context.ingest import indexing, notebook_sync
+    from video_context.ingest.stages.screen import store_lines
 
-    if saved := retained.saved_text(notebook, video.id):
-        notebook_sync.correct(db, notebook, storing.store_saved(db, video, saved))
-    return videos.by_keys(db, [video.key])[video.key]
+    saved = retained.saved_text(notebook, video.id)
+    if not saved:
+        return video
+    transcript, screen = saved.transcript, saved.screen
+    if transcript:
+        content.add_segments(db, video.key, saved.segments)
+        passages.append(db, video.key, "speech", indexing.speech(saved.segments, transcript.language))
+        stage_results.record(db, video.key, "speech", saved.stage_versions.get("speech", 1))
+        transcript = transcript.model_copy(update={"corrections": 0, "last_correction": ""})
+    if screen and screen.engine:
+        store_lines(db, video, saved.lines, screen.language)
+        screen = screen.model_copy(update={"file": None, "frame_count": 0, "outdated": True})
+    video = videos.update(db, video, about=saved.about, transcript=transcript, screen=screen, notes=saved.notes)
+    notebook_sync.correct(db, notebook, video)
+    return videos.current(db, video)
 
 
 def prune(db: Database, notebook: Notebook, after: job_queue.Job | None = None) -> quota.Pruned:

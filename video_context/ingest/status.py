@@ -1,16 +1,21 @@
-"""How far a video or a batch has come, and what can be done with it."""
+"""How far the ingest of a video or a batch has come, and what can be done with it so far."""
 
-import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from video_context.core import paths, text
-from video_context.core.errors import Code, VideoContextError
+from video_context.core.errors import VideoContextError
 from video_context.core.results import Failure
-from video_context.ingest import request as requests
+from video_context.core.settings import Settings
+from video_context.ingest import batch_status, transcript_state
+from video_context.ingest.batch_status import (
+    eviction_notes,
+    public_stage,
+)
+from video_context.ingest.payloads import IngestPayload, RepairPayload, StageOptions
+from video_context.ingest.registry import STAGES
 from video_context.ingest.results import (
     AudioTrackStatus,
-    BatchEntry,
-    BatchStatus,
     Capabilities,
     FramesCapability,
     IngestStatus,
@@ -19,48 +24,63 @@ from video_context.ingest.results import (
     TranscriptCapability,
     VectorsCapability,
 )
+from video_context.ingest.stage import VideoState
 from video_context.jobs import workers
-from video_context.models import choices
 from video_context.sources import local, naming, sidecars
-from video_context.store import job_queue, quota, videos
+from video_context.store import batch_items, job_queue, quota, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Origin, Video
 
-_NAMED_VIDEOS = 30
-_POLL_SECONDS = 0.02
-_LONGEST_WAIT_SECONDS = 47  # leaves the rest of a call room within a client's 50
+_MOST_NOTES = 20
+_VIDEO_POLL_SECONDS = 0.02
+_BATCH_POLL_SECONDS = 0.2
+
+
+class JobSummary(NamedTuple):
+    """What a status shows of a video's jobs."""
+
+    stage: str  # what is being done, or else done or error
+    progress: float
+    running: bool
+    error: Failure | None
 
 
 def wait(db: Database, subject: str, seconds: float) -> None:
-    deadline = time.monotonic() + min(seconds, _LONGEST_WAIT_SECONDS)
-    while True:
-        workers.ensure_workers(db, if_due=True)
+    """Wait until a video or a batch has no job under way, for at most that long."""
+
+    def has_ended() -> bool:
         video = videos.find(db, subject)  # Its job may have found it to be another video.
-        if time.monotonic() >= deadline or not job_queue.is_under_way(db, video.id if video else subject):
-            return
-        time.sleep(_POLL_SECONDS if video else 10 * _POLL_SECONDS)
+        return not job_queue.is_under_way(db, video.id if video else subject)
+
+    poll_seconds = _VIDEO_POLL_SECONDS if videos.find(db, subject) else _BATCH_POLL_SECONDS
+    workers.wait_until(db, has_ended, seconds, poll_seconds)
 
 
-def build_status(db: Database, subject: str) -> IngestStatus:
+def active_job(db: Database, subject: str) -> job_queue.Job | None:
+    """Return the subject's job that is running or is next to run."""
+    return next((job for job in job_queue.for_subject(db, subject) if job.active), None)
+
+
+def build_status(db: Database, settings: Settings, subject: str) -> IngestStatus:
+    """Return the status of a video or a batch."""
     with db.reading():
-        if not videos.find(db, subject) and (collection := job_queue.batch_collection(db, subject)):
-            return _of_batch(db, subject, collection)
+        if not videos.find(db, subject) and (collection := batch_items.batch_collection(db, subject)):
+            return batch_status.build(db, subject, collection)
         video = naming.require(db, subject)
-        job = job_queue.of(db, video.id)
-        running = bool(job and job.active)
-        stage, error = outcome(video, job)
-        evictions = [each for each in quota.evictions_since(db, job.queued_at) if each.cause == video.id] if job else []
+        state = summarize_jobs(db, video)
+        ingest = job_queue.find(db, video.id, IngestPayload.kind)
+        evictions = quota.evictions_since(db, ingest.queued_at) if ingest else []
         tracks = video.transcript.audio_tracks if video.transcript else []
         return IngestStatus(
             video_id=video.id,
             title=video.about.title,
             source=source(video),
-            stage=stage,
-            progress_pct=int(100 * job.progress) if job else 100,
-            running=running,
-            capabilities=capabilities(db, video),
-            error=error,
-            notes=_eviction_notes(evictions) + notes(db, video, running),
+            stage=state.stage,
+            progress_pct=int(100 * state.progress),
+            running=state.running,
+            capabilities=capabilities(db, settings, video),
+            error=state.error,
+            notes=eviction_notes(evictions, {video.id}) + notes(db, video, state.running),
             audio_tracks=[
                 AudioTrackStatus(track=t.number, title=t.title, language=t.language, used=t.used, reason=t.use)
                 for t in tracks
@@ -68,69 +88,63 @@ def build_status(db: Database, subject: str) -> IngestStatus:
         )
 
 
-def outcome(video: Video, job: job_queue.Job | None) -> tuple[str, Failure | None]:
-    """The stage and the error. A video has one job row, so a measurement's must not hide how its ingest ended."""
-    if job and job.active:
-        return job.stage, None
-    if video.failure:
-        return video.failure.stage, _failure(video.failure.code, video.failure.detail)
-    if job and job.error_code:
-        return job.stage, _failure(job.error_code, job.error_detail)
+def summarize_jobs(db: Database, video: Video) -> JobSummary:
+    """Say what a video's jobs are doing or, once they have ended, how its ingest or a later repair ended."""
+    jobs = job_queue.for_subject(db, video.id)
+    for job in jobs:
+        if job.active:
+            return JobSummary(job.activity, job.progress, True, None)
+    # A measurement's failure goes to its caller, and a repair's counts only if no ingest has come after it.
+    ended = [job for job in jobs if job.kind in (IngestPayload.kind, RepairPayload.kind)]
+    for job in ended:
+        if job.error and (job.kind == IngestPayload.kind or job is ended[-1]):
+            return JobSummary(public_stage(job), job.progress, False, job.error)
     if not video.transcript and not video.screen:
-        return "error", _failure("NOT_INGESTED", "Nothing of it is indexed yet. Ingest it.")
-    return "done", None
-
-
-def _eviction_notes(evictions: list[quota.Eviction]) -> list[str]:
-    if not evictions:
-        return []
-    names = [f"{each.title[:60]} ({each.video_id})" for each in evictions[:_NAMED_VIDEOS]]
-    if len(evictions) > len(names):
-        names.append(f"{len(evictions) - len(names)} more")
-    found = [f"To stay within VCM_MAX_CACHE_GB, this ingest evicted {', '.join(names)}."]
-    if saved := sum(each.text_kept for each in evictions):
-        found.append(f"The text of {text.counted(saved, 'video')} is kept in the data folder, and returns when named.")
-    return found
-
-
-def _failure(code: Code | None, detail: str | None) -> Failure | None:
-    return Failure(code=code, detail=detail or "") if code else None
+        error = VideoContextError("NOT_INGESTED", "Nothing of it is indexed yet.", "Ingest it.")
+        return JobSummary("error", 1, False, Failure.from_error(error))
+    return JobSummary("done", 1, False, None)
 
 
 def source(video: Video) -> SourceInfo:
+    """Say where a video is from."""
     return SourceInfo(kind=video.source.kind, provider=video.source.provider, locator=shown_locator(video.source))
 
 
 def shown_locator(origin: Origin) -> str:
+    """Return a source's path or URL as a person reads it."""
     return text.readable(paths.from_uri(origin.locator)) if origin.kind == "local" else origin.locator
 
 
-def capabilities(db: Database, video: Video) -> Capabilities:
-    said, screen = video.transcript, video.screen
+def capabilities(db: Database, settings: Settings, video: Video) -> Capabilities:
+    """Say what is stored of a video, and so what can be asked of it."""
     transcript = TranscriptCapability(available=False, source=None, segment_count=0)
-    if said:
+    if stored := video.transcript:
         transcript = TranscriptCapability(
-            available=said.segment_count > 0,
-            incomplete=said.resume_at is not None or said.outdated,
-            speech_coverage=said.speech_coverage,
-            **said.model_dump(include={"source", "segment_count", "detail", "language", "translation"}),
+            available=stored.segment_count > 0,
+            incomplete=stored.resume_at is not None or stored.outdated,
+            speech_coverage=stored.speech_coverage,
+            **stored.model_dump(include={"source", "segment_count", "detail", "language", "translation"}),
         )
-    frames, lines = (screen.frame_count, screen.line_count) if screen else (0, 0)
-    embedded = video.embed_model == choices.embed_identity(db.setting("embed_model"))
+    frame_count = video.screen.frame_count if video.screen else 0
+    line_count = video.screen.line_count if video.screen else 0
+    state = VideoState(db, video, StageOptions(), settings)
+    stages = [stage.name for stage in STAGES.values() if stage.has_result(state)]
     return Capabilities(
         metadata=video.about.duration is not None,
         chapters=bool(video.about.chapters),
         transcript=transcript,
-        frames=FramesCapability(available=frames > 0, count=frames),
-        ocr=OcrCapability(available=frames > 0 or lines > 0, block_count=lines),
+        frames=FramesCapability(available=frame_count > 0, count=frame_count),
+        ocr=OcrCapability(available=frame_count > 0 or line_count > 0, block_count=line_count),
         semantic_search=VectorsCapability(
-            available=embedded and video.vector_count > 0, vector_count=video.vector_count
+            available="vectors" in stages and video.vector_count > 0, vector_count=video.vector_count
         ),
+        stages=stages,
     )
 
 
 def notes(db: Database, video: Video, running: bool) -> list[str]:
-    found = [note for stage in video.notes.values() for note in stage][:20]
+    """Return what the stages noted and, once no job is running, what has changed about the source since."""
+    found = [note for topic in video.notes.values() for note in topic][:_MOST_NOTES]
     if running:
         return found
     state = naming.source_state(db, video)
@@ -141,28 +155,31 @@ def notes(db: Database, video: Video, running: bool) -> list[str]:
         found.append(f"The file is gone, so {left}. If it was moved, ingest its new path.")
     elif video.transcript and video.transcript.outdated:
         found.append("The file has grown since, and only its beginning is indexed. Ingest it again.")
-    elif requests.captions_changed(video):
+    elif transcript_state.captions_changed(video):
         found.append("The captions beside the file have changed since. Ingest it again to use them.")
-    found += _transcript_notes(video, state)
+    if state == "intact":
+        found += _transcript_notes(video)
     if quota.retained(video) > quota.budget(db):
         found.append("This video alone exceeds VCM_MAX_CACHE_GB. It is kept for now, and the next ingest evicts it.")
     return found
 
 
-def _transcript_notes(video: Video, state: naming.SourceState) -> list[str]:
-    said, path, found = video.transcript, naming.source_path(video), []
-    if not said or not path or state != "intact":
+def _transcript_notes(video: Video) -> list[str]:
+    transcript, path = video.transcript, naming.source_path(video)
+    if not transcript or not path:
         return []
+    found = []
     for locator in [video.source.locator, *video.source.copies]:
         copy = paths.from_uri(locator)
-        if locator == said.captions_beside or not said.segment_count or not local.exists(copy):
+        if locator == transcript.captions_beside or not transcript.segment_count or not local.exists(copy):
             continue
-        if sidecars.beside(copy).signature not in ("", said.captions_signature):
+        if sidecars.beside(copy).signature not in ("", transcript.captions_signature):
+            original = paths.from_uri(transcript.captions_beside)
             found.append(
-                f"{text.readable(copy)} is the same video as {text.readable(paths.from_uri(said.captions_beside))}, "
-                "whose transcript is kept. To use the captions beside that copy instead, ingest it with force=true."
+                f"{text.readable(copy)} is the same video as {text.readable(original)}, whose transcript is kept. "
+                "To use the captions beside that copy instead, ingest it with force=true."
             )
-    if said.source == "whisper" and not said.all_tracks_heard:
+    if transcript.source == "whisper" and not transcript.all_tracks_heard:
         from video_context.media import probe
 
         with suppress(VideoContextError):
@@ -170,57 +187,3 @@ def _transcript_notes(video: Video, state: naming.SourceState) -> list[str]:
             if len(media.audio) > 1 or media.audio_channels > 2:
                 found.append("An earlier version heard only some of its sound. Ingest it with force=true to hear all.")
     return found
-
-
-def _of_batch(db: Database, batch: str, collection: str) -> IngestStatus:
-    items, job = job_queue.items(db, batch), job_queue.of(db, batch)
-    running = job_queue.is_under_way(db, batch)
-
-    def entries(chosen: list[job_queue.Item]) -> list[BatchEntry]:
-        return [
-            BatchEntry(
-                source=item.source,
-                video_id=item.subject,
-                stage=item.stage,
-                progress_pct=int(100 * item.progress),
-                error=_failure(item.error_code, item.error_detail),
-            )
-            for item in chosen
-        ]
-
-    ended = [item for item in items if item.state in ("done", "error")]
-    failed = [item for item in ended if item.error_code and not item.skipped]
-    fresh = [1 if item.state in ("done", "error") else item.progress for item in items if not item.skipped]
-    stopped = (item for item in failed if item.error_code == "INSUFFICIENT_DISK" or len(failed) == len(items))
-    cause = job if job and job.error_code else next(stopped, None)
-    error = None if running or not cause else _failure(cause.error_code, cause.error_detail)
-    failures = entries(failed)
-    remarks = []
-    if job and (evictions := quota.evictions_since(db, job.queued_at)):
-        subjects = {item.subject for item in items}
-        remarks += _eviction_notes([each for each in evictions if each.cause in subjects])
-    if not running and (
-        noted := videos.with_notes(db, [item.subject for item in ended if item.subject and not item.error_code])
-    ):
-        names = ", ".join(noted[:_NAMED_VIDEOS]) + (" and more" if len(noted) > _NAMED_VIDEOS else "")
-        remarks.append(f"The status of {text.counted(len(noted), 'video')} has notes worth reading: {names}.")
-    return IngestStatus(
-        video_id=batch,
-        title=collection,
-        source=SourceInfo(kind="batch", provider="batch", locator=collection),
-        stage="error" if error else "done" if not running else "listing" if job and job.active else "ingesting",
-        progress_pct=int(100 * sum(fresh) / max(1, len(fresh))) if running else 100,
-        running=running,
-        capabilities=None,
-        error=error,
-        notes=remarks,
-        batch=BatchStatus(
-            collection=collection,
-            total=len(items),
-            done=len(ended) - len(failed),
-            skipped=sum(item.skipped for item in items),
-            failed=len(failed),
-            running=entries([item for item in items if item.state == "running"]),
-            failures=failures,
-        ),
-    )

@@ -1,5 +1,6 @@
-"""Taking a source in: naming it, and queueing whatever work it still needs. Quick for a source of any size."""
+"""Taking a source in: naming it, and queueing whatever work it still needs. It is quick for a source of any size."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -7,127 +8,140 @@ from urllib.parse import urlsplit
 from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Metadata
-from video_context.ingest import registering, retention
-from video_context.ingest import request as requests
-from video_context.ingest.request import Request
+from video_context.ingest import planner, registering, retention
+from video_context.ingest.payloads import BatchPayload, IngestPayload, StagesPayload
+from video_context.ingest.registry import STAGES
+from video_context.ingest.stage import VideoState
+from video_context.jobs import payloads
+from video_context.jobs.payloads import Caller
 from video_context.sources import guard, local, naming, urls
-from video_context.store import job_queue, videos
+from video_context.store import batch_items, job_queue, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.video_record import Origin, Video
 
+_PATH_CHARACTERS = 300  # in a message
+_TITLE_CHARACTERS = 200
+
 
 class Submitted(NamedTuple):
+    """What came of asking for a job."""
+
     subject: str
-    cached: bool
-    already_running: bool
+    cached: bool = False  # There was nothing left to do.
+    already_running: bool = False
 
 
-def submit(
-    db: Database, notebook: Notebook, name: str, request: Request, collection: str | None, batched: bool = False
-) -> Submitted:
-    path, bare = local.as_path(name), local.unquoted(name)
-    if not bare:
-        raise VideoContextError("INVALID_ARGUMENT", "Give a file, a folder or a URL.")
-    if local.exists(path) and path.is_dir():
-        return submit_batch(db, [str(path)], request, collection or text.readable(path.resolve().name))
-    if not local.exists(path):
-        if url := urls.as_url(bare):
-            return _submit_url(db, notebook, url, request, collection, batched)
-        if known := naming.find(db, name) or _restored(db, notebook, name):
-            return _submit_known(db, notebook, known, request, collection, batched)
-        if urls.YOUTUBE_ID.fullmatch(bare):
-            return _submit_url(db, notebook, urls.watch_url(bare), request, collection, batched)
-        raise VideoContextError(
-            "FILE_NOT_FOUND", f"There is no file at {text.readable(path)[:300]}.", "Give its full path."
-        )
-    return _submit_file(db, notebook, path, request, collection, batched)
-
-
-def submit_batch(db: Database, names: list[str], request: Request, collection: str | None) -> Submitted:
-    """The worker lists and names the sources, which may take long."""
-    sources = [str(path) if local.exists(path := local.as_path(name)) else name for name in names]
-    batch = naming.batch_id(sources)
+def queue(db: Database, video: Video, payload: StagesPayload, caller: Caller) -> Submitted:
+    """Queue a job for what the video lacks, or add to the job of that kind that is under way."""
     with db.writing():
-        if job_queue.is_under_way(db, batch):
-            return Submitted(batch, cached=False, already_running=True)
-        job_queue.open_batch(db, batch, collection or batch)
-        _enqueue(db, batch, request, sources, batched=False)
-    return Submitted(batch, cached=False, already_running=False)
-
-
-def queue(db: Database, video: Video, request: Request, batched: bool) -> Submitted:
-    """Queue a job for what the video lacks, or add to the one that it has."""
-    with db.writing():
-        current = videos.by_keys(db, [video.key]).get(video.key)
-        if not current:
-            raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now.", "Ingest it again.")
-        videos.touch(db, [current.key])
-        job = job_queue.of(db, current.id)
-        stages = requests.lacking(db, current, request)
-        needs_download = current.source.kind == "url" and set(stages) - {"vectors"}
+        video = videos.current(db, video)
+        videos.touch(db, [video.key])
+        stages = planner.plan(VideoState(db, video, payload.options, caller.settings), payload.stages)
+        job = job_queue.find(db, video.id, payload.kind)
         if job and job.active:
-            job_queue.amend(db, job.id, Request.decoded(job.request).with_wishes_of(request).encoded(), batched)
-            if needs_download and not requests.load_sources(db, job.id):
-                requests.save_sources(db, job.id, [urls.to_fetch(current.id, current.source.locator)])
-            return Submitted(current.id, cached=False, already_running=True)
-        if stages:
-            sources = [urls.to_fetch(current.id, current.source.locator)] if needs_download else []
-            _enqueue(db, current.id, request, sources, batched)
-        elif request.speech and (current.failure or (job and job.error_code)):  # All that is asked for is there.
-            videos.update(db, current, failure=None)
-            job_queue.clear(db, current.id)
-        return Submitted(current.id, cached=not stages, already_running=False)
+            job_queue.set_payload(db, job.id, payload.from_job(job).merged_with(payload).as_json())
+            job_id = job.id
+        elif stages:
+            job_id = payloads.enqueue(db, video.id, payload, caller)
+        else:
+            if job and job.error and payload.stages:  # All that is asked for is there now.
+                job_queue.forget_error(db, job.id)
+            return Submitted(video.id, cached=True)
+        if not caller.batched:
+            job_queue.prioritize(db, video.id)
+        if video.source.kind == "url" and planner.needs_source(stages) and not payloads.load_sources(db, job_id):
+            payloads.save_sources(db, job_id, [urls.to_fetch(video.id, video.source.locator)])
+        return Submitted(video.id, already_running=job is not None and job.active)
 
 
-def _enqueue(db: Database, subject: str, request: Request, sources: list[str], batched: bool) -> None:
-    job = job_queue.enqueue(db, subject, request.encoded(), batched, request.slot)
-    if sources:
-        requests.save_sources(db, job, sources)
+@dataclass(frozen=True)
+class Submitter:
+    """Queues the same ingest for any number of sources."""
 
+    db: Database
+    notebook: Notebook
+    payload: IngestPayload
+    caller: Caller
+    collection: str | None
 
-def _restored(db: Database, notebook: Notebook, name: str) -> Video | None:
-    known = retention.saved_as(notebook, name)
-    return known and retention.restore(db, notebook, known)
+    def submit(self, name: str) -> Submitted:
+        """Take in a file, a folder, a URL, a YouTube id, or the id of a video that the library knows."""
+        path, bare = local.as_path(name), local.unquoted(name)
+        if not bare:
+            raise VideoContextError("INVALID_ARGUMENT", "The name is empty.", "Give a file, a folder or a URL.")
+        if local.exists(path) and path.is_dir():
+            return self.submit_batch([str(path)], text.readable(path.resolve().name))
+        if local.exists(path):
+            return self._submit_file(path, self.payload)
+        if url := urls.as_url(bare):
+            return self._submit_url(url)
+        if known := naming.find(self.db, name) or self._restored(name):
+            return self._submit_known(known)
+        if urls.YOUTUBE_ID.fullmatch(bare):
+            return self._submit_url(urls.watch_url(bare))
+        problem = f"There is no file at {text.readable(path)[:_PATH_CHARACTERS]}."
+        raise VideoContextError("FILE_NOT_FOUND", problem, "Give its full path.")
 
+    def submit_batch(self, names: list[str], default_collection: str | None = None) -> Submitted:
+        """Queue a job that lists and names the sources, which may take long."""
+        sources = []
+        for name in names:
+            path = local.as_path(name)
+            sources.append(str(path) if local.exists(path) else name)
+        batch = naming.batch_id(sources)
+        with self.db.writing():
+            if job_queue.is_under_way(self.db, batch):
+                return Submitted(batch, already_running=True)
+            batch_items.open_batch(self.db, batch, self.collection or default_collection or batch)
+            payload = BatchPayload(**dict(self.payload))
+            job_id = payloads.enqueue(self.db, batch, payload, self.caller._replace(batched=False))
+            payloads.save_sources(self.db, job_id, sources)
+        return Submitted(batch)
 
-def _submit_file(
-    db: Database, notebook: Notebook, path: Path, request: Request, collection: str | None, batched: bool
-) -> Submitted:
-    file = registering.examine(db, path)
-    with db.writing():  # so that no new video is ever seen without its job
-        video = registering.register(db, notebook, file)
-        return queue(db, retention.apply_choices(db, notebook, video, collection, request.pin), request, batched)
+    def _restored(self, name: str) -> Video | None:
+        saved = retention.saved_as(self.notebook, name)
+        return retention.restore(self.db, self.notebook, saved) if saved else None
 
+    def _queue(self, video: Video, payload: IngestPayload) -> Submitted:
+        with self.db.writing():
+            video = retention.apply_choices(self.db, self.notebook, video, self.collection, payload.pin)
+            return queue(self.db, video, payload, self.caller)
 
-def _submit_known(
-    db: Database, notebook: Notebook, video: Video, request: Request, collection: str | None, batched: bool
-) -> Submitted:
-    """For a video that is named by its id. Without its file, only what is stored can be worked on."""
-    if path := naming.source_path(video):
-        if naming.source_state(db, video) == "intact":
-            return _submit_file(db, notebook, path, request, collection, batched)
-        if video.screen and not request.force:
-            request = request.model_copy(update={"visual": False})
-        if set(requests.lacking(db, video, request)) - {"vectors"}:
-            raise VideoContextError(
-                "FILE_NOT_FOUND", f"{text.readable(path)} is gone or has changed.", "Give the file's path."
-            )
-    with db.writing():
-        return queue(db, retention.apply_choices(db, notebook, video, collection, request.pin), request, batched)
+    def _submit_file(self, path: Path, payload: IngestPayload) -> Submitted:
+        file = registering.examine(self.db, path)
+        with self.db.writing():  # so that no new video is ever seen without its job
+            return self._queue(registering.register(self.db, self.notebook, file), payload)
 
+    def _submit_known(self, video: Video) -> Submitted:
+        """Take in a video that is named by its id. Without its file, only what is stored can be worked on."""
+        payload = self.payload
+        path = naming.source_path(video)
+        if not path:
+            return self._queue(video, payload)
+        if naming.source_state(self.db, video) == "intact":
+            return self._submit_file(path, payload)
+        state = VideoState(self.db, video, payload.options, self.caller.settings)
+        if not payload.options.force:  # Without the file, whatever was read from its picture has to do.
+            has_picture_results = video.screen is not None
+            stages = [name for name in payload.stages if STAGES[name].reads != "picture" or not has_picture_results]
+            payload = payload.model_copy(update={"stages": stages})
+        if planner.needs_source(planner.plan(state, payload.stages)):
+            problem = f"{text.readable(path)} is gone or has changed."
+            raise VideoContextError("FILE_NOT_FOUND", problem, "Give the file's path.")
+        return self._queue(video, payload)
 
-def _submit_url(
-    db: Database, notebook: Notebook, url: str, request: Request, collection: str | None, batched: bool
-) -> Submitted:
-    video_id, locator = urls.video_id(url), urls.public(url)
-    if not request.settings.get("allow_private_urls") and not videos.find(db, video_id):
-        guard.check_host(urlsplit(url).hostname or "", resolve=False)
-    with db.writing():
-        if job_queue.batch_collection(db, video_id) and job_queue.is_under_way(db, video_id):
-            return Submitted(video_id, cached=False, already_running=True)
-        provider = "youtube" if urls.youtube_id(url) else "generic"
-        origin = Origin(kind="url", provider=provider, locator=locator)
-        video = videos.find(db, video_id) or videos.add(db, video_id, origin, Metadata(title=text.clean(locator)[:200]))
-        urls.remember(video.id, url)
-        return queue(db, retention.apply_choices(db, notebook, video, collection, request.pin), request, batched)
+    def _submit_url(self, url: str) -> Submitted:
+        db = self.db
+        video_id, locator = urls.video_id(url), urls.public(url)
+        if not self.caller.settings.allow_private_urls and not videos.find(db, video_id):
+            guard.check_host(urlsplit(url).hostname or "", resolve=False)
+        with db.writing():
+            if batch_items.batch_collection(db, video_id) and job_queue.is_under_way(db, video_id):
+                return Submitted(video_id, already_running=True)
+            video = videos.find(db, video_id)
+            if not video:
+                origin = Origin(kind="url", provider="youtube" if urls.youtube_id(url) else "generic", locator=locator)
+                video = videos.add(db, video_id, origin, Metadata(title=text.clean(locator)[:_TITLE_CHARACTERS]))
+            urls.remember(video.id, url)
+            return self._queue(video, self.payload)

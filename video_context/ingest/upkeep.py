@@ -1,14 +1,16 @@
 """What a process does for its library when it first opens it. None of it evicts a video."""
 
+from functools import partial
 from typing import Any
 
 from video_context.core.settings import Settings
 from video_context.ingest import retention, submit
-from video_context.ingest.request import Request
+from video_context.ingest.payloads import RepairPayload
 from video_context.jobs import workers
+from video_context.jobs.payloads import Caller
 from video_context.models import choices
 from video_context.sources import naming, urls
-from video_context.store import annotations, job_queue, quota, retained, videos
+from video_context.store import annotations, batch_items, job_queue, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.retained import RetainedVideo
@@ -32,7 +34,7 @@ def on_opening(db: Database, notebook: Notebook, settings: Settings) -> None:
         if db.setting("embed_identity") != identity:
             with db.writing():
                 for video in videos.not_embedded_with(db, identity):
-                    submit.queue(db, video, repair(settings, force=False), batched=True)
+                    submit.queue(db, video, RepairPayload(), Caller(settings, batched=True))
                 db.remember("embed_identity", identity)
                 db.remember("notebook", None)
         workers.ensure_workers(db)
@@ -44,6 +46,8 @@ def _withhold_secrets(db: Database) -> None:
     changed = False
     with db.writing():
         for video in videos.page(db, None):
+            if video.source.kind == "url":
+                changed |= job_queue.rewrite_errors(db, partial(_redact, video.source.locator), video.id)
             fields = _without_secrets(video)
             if any(getattr(video, name) != value for name, value in fields.items()):
                 videos.update(db, video, **fields)
@@ -52,14 +56,19 @@ def _withhold_secrets(db: Database) -> None:
             for name in videos.unalias(db, video, "site:"):
                 videos.alias(db, video, urls.site_name(*name.split(":", 2)[1:]))
                 changed = True
-        changed |= job_queue.rewrite_urls(db, naming.display_name, lambda message: urls.redact(message, ""))
+        changed |= batch_items.rewrite_sources(db, naming.display_name)
+        changed |= job_queue.rewrite_errors(db, lambda message: urls.redact(message, ""))
         db.remember("unchecked_urls", None)
     if changed:
         db.erase_deleted()
 
 
+def _redact(url: str, message: str) -> str:
+    return urls.redact(message, url)
+
+
 def _without_secrets(video: Video) -> dict[str, Any]:
-    source, about, said, failure = video.source, video.about, video.transcript, video.failure
+    source, about, transcript = video.source, video.about, video.transcript
     if source.kind == "local":
         return {"about": about.model_copy(update={"link": urls.linkable(about.link or "")})}
     url, locator = source.locator, urls.public(source.locator)
@@ -67,9 +76,8 @@ def _without_secrets(video: Video) -> dict[str, Any]:
     return {
         "source": source.model_copy(update={"locator": locator}),
         "about": about.model_copy(update=public),
-        "transcript": said and said.model_copy(update={"captions_beside": locator}),
+        "transcript": transcript.model_copy(update={"captions_beside": locator}) if transcript else None,
         "notes": {stage: [urls.redact(note, url) for note in notes] for stage, notes in video.notes.items()},
-        "failure": failure and failure.model_copy(update={"detail": urls.redact(failure.detail, url)}),
     }
 
 
@@ -101,7 +109,7 @@ def _adopt_notebook(db: Database, notebook: Notebook, settings: Settings) -> Non
 def restore(db: Database, notebook: Notebook, settings: Settings, known: RetainedVideo) -> Video:
     """Bring saved text back, and queue its vectors."""
     video = retention.restore(db, notebook, known)
-    submit.queue(db, video, repair(settings, force=False), batched=True)
+    submit.queue(db, video, RepairPayload(), Caller(settings, batched=True))
     return video
 
 
@@ -110,7 +118,3 @@ def follow_notebook(db: Database, notebook: Notebook, settings: Settings) -> Non
         from video_context.ingest import notebook_sync
 
         notebook_sync.catch_up(db, notebook, settings)
-
-
-def repair(settings: Settings, force: bool) -> Request:
-    return Request(speech=False, visual=False, whisper_fallback=False, force=force, settings=dict(settings))

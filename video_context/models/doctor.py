@@ -19,6 +19,7 @@ from video_context.core.errors import FREE_SPACE, NOT_WRITABLE, VideoContextErro
 from video_context.core.settings import VARIABLES, Settings, assignments, env_file, usable_cores
 from video_context.media import ffmpeg
 from video_context.models import choices, manifest
+from video_context.models.needs import ModelNeed
 from video_context.models.results import Check, Diagnosis, ModelStatus
 from video_context.sources import cookies, javascript, ytdlp_upgrade
 from video_context.store import annotations, database, job_queue, quota, videos
@@ -37,7 +38,7 @@ _OLDEST_JAVASCRIPT = {"deno": (2, 3, 0), "node": (22, 0, 0), "bun": (1, 2, 11)} 
 Finding = tuple[Literal["ok", "warning", "error"], str, str | None]
 
 
-def examine(settings: Settings, more: Sequence[Check] = ()) -> Diagnosis:
+def examine(settings: Settings, needs: list[ModelNeed], more: Sequence[Check] = ()) -> Diagnosis:
     """Run every check. `more` holds the caller's own findings, which count toward the verdict."""
     examinations: dict[str, Callable[[Settings], Finding]] = {
         "platform": _platform,
@@ -56,12 +57,12 @@ def examine(settings: Settings, more: Sequence[Check] = ()) -> Diagnosis:
         "gpu": _gpu,
         "engines": _engines,
     }
-    used = choices.models_in_use(settings, embed_model_name(settings))
+    used = [(need, model) for need in needs for model in need.choose(with_library_model(settings))]
     with ThreadPoolExecutor(6) as pool:
         found = pool.map(lambda choice: _model(settings, *choice), used)
         checks = list(pool.map(lambda name: _run(name, examinations[name], settings), examinations))
         chosen = list(found)
-    checks.append(_run("models", lambda _: _models(chosen), settings))
+    checks.append(_run("models", lambda _: _models(chosen, needs), settings))
     checks += more
     return Diagnosis(ok=all(check.status != "error" for check in checks), checks=checks, models=chosen)
 
@@ -70,8 +71,7 @@ def _run(name: str, examination: Callable[[Settings], Finding], settings: Settin
     try:
         status, detail, fix = examination(settings)
     except VideoContextError as error:
-        problem, _, fix = error.detail.partition(". ")
-        status, detail = "error", problem
+        return Check.from_error(name, error)
     except Exception as error:
         status, detail, fix = "error", f"{type(error).__name__}: {error}", "Reinstall video-context."
     return Check(name=name, status=status, detail=text.clean(detail), fix=fix)
@@ -211,19 +211,17 @@ def _jobs(settings: Settings) -> Finding:
     orphaned: list[job_queue.Job] = []
     try:
         with closing(Database(settings.root, inspect_only=True)) as db:
+            if db.exists() and db.needs_migration():
+                return "ok", "Not checked until the index has been upgraded, which the next command does", None
             if db.exists():
-                failed = job_queue.failed(db)
+                failed = job_queue.failed_lately(db)
                 orphaned = [job for job in job_queue.running(db) if job.process and not processes.is_alive(job.process)]
     except VideoContextError:
         return "warning", "Not checked, since the database cannot be read", None
     if orphaned:
-        return "warning", f"The worker of {orphaned[0].subject} has died", "Ingest that video again to resume."
-    if failed:
-        return (
-            "warning",
-            f"{len(failed)} failed; the latest is {failed[0].subject}: {failed[0].error_code}",
-            failed[0].error_detail,
-        )
+        return "warning", f"The worker of {orphaned[0].subject} has died", orphaned[0].retry_hint
+    if failed and (error := failed[0].error):
+        return "warning", f"{len(failed)} failed; the latest is {failed[0].subject}: {error.code}", error.detail
     return "ok", "None failed in the last day", None
 
 
@@ -247,44 +245,43 @@ def _engines(settings: Settings) -> Finding:
     return "ok", f"Installed: {', '.join(f'{name} {version(name)}' for name in packages)}", None
 
 
-def embed_model_name(settings: Settings) -> str | None:
-    """Return the embedding model that the settings name, or else the one that the library remembers."""
+def with_library_model(settings: Settings) -> Settings:
+    """Return the settings with the embedding model that the library remembers, if they name none."""
     name = settings.embed_model
     with suppress(VideoContextError), closing(Database(settings.root, inspect_only=True)) as db:
         if not name and db.exists():
             name = db.setting("embed_model")
-    return name
+    return settings.model_copy(update={"embed_model": name})
 
 
-def _model(settings: Settings, role: manifest.Role, model: manifest.Pin | str) -> ModelStatus:
+def _model(settings: Settings, need: ModelNeed, model: manifest.Pin | str) -> ModelStatus:
     if isinstance(model, str):
-        state: manifest.State = "invalid" if _is_no_model(role, model) else "custom_unverified"
-        return ModelStatus(role=role, name=model, path=model, state=state)
+        state: manifest.State = "invalid" if _is_no_model(need, model) else "custom_unverified"
+        return ModelStatus(role=need.role, name=model, path=model, state=state)
     return ModelStatus(
-        role=role,
+        role=need.role,
         name=model.name,
         path=str(model.folder(settings.models_dir)),
         state=manifest.state(model, settings.models_dir),
     )
 
 
-def _is_no_model(role: manifest.Role, location: str) -> bool:
+def _is_no_model(need: ModelNeed, location: str) -> bool:
     """Tell whether a model of the user's own is a path without the files that its engine starts from."""
     # sentence-transformers was put before any name without a slash, also before a Windows path that is not there.
     path = Path(location.removeprefix("sentence-transformers/"))
     if not path.is_absolute():
         return False
-    entry_files = ["model.bin"] if role == "asr" else ["config.json", "modules.json", "tokenizer.json"]
-    return not any(os.access(path / name, os.R_OK) for name in entry_files)
+    return not any(os.access(path / name, os.R_OK) for name in need.entry_files)
 
 
-def _models(chosen: list[ModelStatus]) -> Finding:
+def _models(chosen: list[ModelStatus], needs: list[ModelNeed]) -> Finding:
     def named(state: manifest.State) -> str:
         return ", ".join(model.name for model in chosen if model.state == state)
 
     for model in chosen:
         if model.state == "invalid" and model.name not in manifest.pins():
-            setting = "VCM_ASR_MODEL" if model.role == "asr" else "VCM_EMBED_MODEL"
+            setting = next(need.variable for need in needs if need.role == model.role)
             return "error", f"There is no model in {model.path}", f"Correct {setting}."
     if damaged := named("invalid"):
         return "error", f"Damaged: {damaged}", "Run `video-context setup`."

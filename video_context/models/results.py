@@ -1,25 +1,38 @@
 """What `doctor` and `setup` return."""
 
-from typing import Literal
+from typing import Literal, Self
 
+from video_context.core import text
+from video_context.core.errors import VideoContextError
 from video_context.core.results import Result
 
 
 class Check(Result):
+    """One finding about the installation, with its fix."""
+
     name: str
     status: Literal["ok", "warning", "error"]
     detail: str
     fix: str | None
 
+    @classmethod
+    def from_error(cls, name: str, error: VideoContextError) -> Self:
+        """Report an error, whose hint is the fix."""
+        return cls(name=name, status="error", detail=text.clean(error.problem).removesuffix("."), fix=error.hint)
+
 
 class ModelStatus(Result):
-    role: Literal["asr", "ocr", "embedding"]
+    """One model that the settings call for."""
+
+    role: str
     name: str
     path: str
     state: Literal["not_cached", "verified", "invalid", "custom_unverified"]
 
 
 class Diagnosis(Result):
+    """Every finding. `ok` is false if any of them is an error."""
+
     ok: bool
     checks: list[Check]
     models: list[ModelStatus]

@@ -6,7 +6,7 @@ from video_context.core.records import Kind, Span
 from video_context.notes.subjects import written_about
 from video_context.search.catalog import Scope
 from video_context.sources import naming
-from video_context.store import annotations, job_queue, quota, retained, videos
+from video_context.store import annotations, batch_items, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 
@@ -41,4 +41,4 @@ def _absent(
     if names is None:
         return found
     batches = filter(None, (naming.find_batch(db, name) for name in names))
-    return noted | (found & {item.subject for batch in batches for item in job_queue.items(db, batch)})
+    return noted | (found & {item.subject for batch in batches for item in batch_items.items(db, batch)})

@@ -7,7 +7,7 @@ from typing import Literal
 from video_context.core import paths, text
 from video_context.core.errors import VideoContextError
 from video_context.sources import local, urls
-from video_context.store import job_queue, quota, videos
+from video_context.store import batch_items, quota, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -44,7 +44,7 @@ def find_batch(db: Database, name: str) -> str | None:
     path, bare = local.as_path(name), local.unquoted(name)
     url = None if local.exists(path) else urls.as_url(bare)
     batch = batch_id([str(path)]) if local.exists(path) else urls.video_id(url) if url else text.clean(bare)
-    return batch if job_queue.batch_collection(db, batch) else None
+    return batch if batch_items.batch_collection(db, batch) else None
 
 
 def batch_id(sources: list[str]) -> str:
@@ -81,7 +81,7 @@ def videos_in(db: Database, names: list[str] | None, collection: str | None) -> 
     for name in names:
         if batch := find_batch(db, name):
             named |= {
-                video.key for item in job_queue.items(db, batch) if (video := videos.find(db, item.subject or ""))
+                video.key for item in batch_items.items(db, batch) if (video := videos.find(db, item.subject or ""))
             }
         else:
             named.add(require(db, name).key)

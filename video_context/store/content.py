@@ -4,24 +4,19 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import get_args
 
-from video_context.core.records import OcrLine, Placement, ScreenLine, Segment, Signal, Span, Word
+from video_context.core.records import OcrLine, Placement, ScreenLine, Segment, Span, Word
 from video_context.core.spans import merge_spans
+from video_context.store import stage_results
 from video_context.store.database import Database
-from video_context.store.passages import count_bytes, id_range
+from video_context.store.passages import id_range
 
 _PAGE_ROWS = 2000
 _OBSCURED_SECONDS = 2  # A line that is unreadable for no longer, as under a pointer, has not left.
 
 
-def clear_signals(db: Database, video: int) -> None:
-    db.query("DELETE FROM signals WHERE video = ?", video)
-
-
 def clear_segments(db: Database, video: int) -> None:
     db.query("DELETE FROM segments WHERE video = ?", video)
-    db.query("DELETE FROM signals WHERE video = ? AND name != 'scenes'", video)
 
 
 def _row(segment: Segment) -> tuple[str, str | None, str | None]:
@@ -85,8 +80,8 @@ def set_corrected(db: Database, video: int, before: list[Segment], after: list[S
         if stored != (new.text, new.speaker)
     ]
     db.many("UPDATE segments SET text = ?, speaker = ?, words = ?, original = ? WHERE video = ? AND start = ?", rows)
-    if rows:
-        db.query("DELETE FROM signals WHERE video = ? AND name = 'words'", video)
+    if rows:  # A segment that is rebuilt from its original may have lost the times of its words.
+        stage_results.forget(db, video, "words")
     return bool(rows)
 
 
@@ -97,25 +92,6 @@ def lacks_word_times(db: Database, video: int) -> bool:
 def set_words(db: Database, video: int, timed: list[Segment]) -> None:
     sql = "UPDATE segments SET words = ? WHERE video = ? AND start = ? AND text = ?"
     db.many(sql, [(_row(segment)[2], video, segment.start, segment.text) for segment in timed])
-
-
-def signal(db: Database, video: int, name: Signal) -> bytes | None:
-    data: bytes | None = db.value("SELECT data FROM signals WHERE video = ? AND name = ?", video, name)
-    return data
-
-
-def missing_signals(db: Database, video: int, wanted: list[Signal]) -> list[Signal]:
-    stored = {name for (name,) in db.query("SELECT name FROM signals WHERE video = ?", video)}
-    return [
-        name
-        for name in get_args(Signal)
-        if name in wanted and name not in stored and (name != "words" or lacks_word_times(db, video))
-    ]
-
-
-def set_signal(db: Database, video: int, name: Signal, data: bytes) -> None:
-    db.query("INSERT OR REPLACE INTO signals VALUES (?, ?, ?)", video, name, data)
-    count_bytes(db, video)
 
 
 def _unpacked(start: float, text: str, packed: str) -> Iterator[Word]:

@@ -87,6 +87,10 @@ class Database:
     def exists(self) -> bool:
         return self.path.is_file() and self.value("PRAGMA user_version") > 0
 
+    def needs_migration(self) -> bool:
+        """Tell whether the file is of an earlier format, which it stays only when it is opened for inspection."""
+        return bool(self.value("PRAGMA user_version") < len(self.migrations))
+
     def verify(self, seconds: float) -> bool:
         """Raises if the file is damaged. False if it is too large to check in the time given."""
         timer = threading.Timer(seconds, self._connection.interrupt)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from video_context.core.errors import VideoContextError
-from video_context.store import job_queue, passages, videos
+from video_context.store import batch_items, job_queue, passages, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -124,14 +124,14 @@ def was_evicted(db: Database, video_id: str) -> bool:
 
 
 def _protected(db: Database, by_use: list[Video], after: job_queue.Job | None) -> set[str]:
-    protected = set(job_queue.active(db))
+    protected = set(job_queue.active_subjects(db).values())
     for batch in job_queue.batches_of(db, list(protected)):
-        protected |= {item.subject for item in job_queue.items(db, batch) if item.subject}
+        protected |= {item.subject for item in batch_items.items(db, batch) if item.subject}
     if after:  # Whoever asked for an ingest that overlapped this one has had no time to use it.
-        return protected | job_queue.ended_since(db, after.queued_at)
-    fresh = job_queue.ended_since(db, time.time() - _FRESH_SECONDS) & {video.id for video in by_use[-1:]}
+        return protected | job_queue.subjects_ended_since(db, after.queued_at)
+    fresh = job_queue.subjects_ended_since(db, time.time() - _FRESH_SECONDS) & {video.id for video in by_use[-1:]}
     for batch in job_queue.batches_of(db, list(fresh)):
-        fresh |= {item.subject for item in job_queue.items(db, batch) if item.subject}
+        fresh |= {item.subject for item in batch_items.items(db, batch) if item.subject}
     return protected | fresh
 
 
@@ -148,8 +148,7 @@ def sweep(db: Database, thorough: bool = False) -> None:
     """Remove the folders of ended jobs and, if `thorough`, files that no video refers to."""
 
     def strays() -> list[Path]:
-        working = job_queue.active(db)
-        names = set(map(str, working.values()))
+        names = set(map(str, job_queue.active_subjects(db)))
         found = [path for path in (db.root / "work").glob("*") if path.name not in names]
         if thorough:
             names = set(map(str, videos.keys(db)))

@@ -23,6 +23,7 @@ class SavedText(Record):
     segments: list[Segment]  # before any correction
     screen: Screen | None
     lines: list[ScreenLine]
+    stage_versions: dict[str, int] = {}  # Text that was saved without them is of the first versions.
 
 
 def _select(notebook: Notebook, clause: str, *values: Any) -> list[RetainedVideo]:

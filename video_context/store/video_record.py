@@ -3,7 +3,6 @@
 from typing import Literal
 
 from video_context.core import paths
-from video_context.core.errors import Code
 from video_context.core.records import Metadata, Record, Screen, Transcript
 
 _MOST_COPIES = 8
@@ -36,12 +35,6 @@ class Origin(Record):
         return self
 
 
-class IngestFailure(Record):
-    stage: Literal["done", "error"]
-    code: Code
-    detail: str
-
-
 class Video(Record):
     key: int
     id: str
@@ -56,4 +49,3 @@ class Video(Record):
     file_bytes: int
     pinned: bool
     accessed_at: float
-    failure: IngestFailure | None  # of its last ingest, which a later measurement or repair does not undo

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from video_context.core.errors import VideoContextError
 from video_context.core.records import Metadata, Record
 from video_context.store import passages
 from video_context.store.database import Database
@@ -15,7 +16,7 @@ from video_context.store.video_record import Origin, Video
 
 EXPORTS = "exports"  # inside a video's folder
 _COLUMNS = list(Video.__annotations__)
-_JSON = {"source", "about", "transcript", "screen", "notes", "failure"}
+_JSON = {"source", "about", "transcript", "screen", "notes"}
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM videos"
 _IN_COLLECTION = "key IN (SELECT video FROM collections WHERE name = ?1)"
 
@@ -33,6 +34,19 @@ def find(db: Database, name: str) -> Video | None:
     """By id or by any alias."""
     found = _select(db, "WHERE id = ?1 OR key = (SELECT video FROM aliases WHERE name = ?1) ORDER BY id != ?1", name)
     return found[0] if found else None
+
+
+def by_key(db: Database, key: int) -> Video | None:
+    """Return the video as it is stored now, or None if it has been deleted."""
+    return next(iter(_select(db, "WHERE key = ?", key)), None)
+
+
+def current(db: Database, video: Video) -> Video:
+    """Read a video's record again, or raise if it has been deleted meanwhile."""
+    found = by_key(db, video.key)
+    if not found:
+        raise VideoContextError("INGEST_INTERRUPTED", "The video was deleted just now.", "Ingest it again.")
+    return found
 
 
 def by_keys(db: Database, keys: Iterable[int]) -> dict[int, Video]:
@@ -90,6 +104,11 @@ def update(db: Database, video: Video, **changes: Any) -> Video:
     return video.model_copy(update=changes)
 
 
+def set_notes(db: Database, video: Video, topic: str, notes: list[str]) -> Video:
+    """Replace the notes that the video's status shows on one topic, such as a stage."""
+    return update(db, video, notes=video.notes | {topic: list(dict.fromkeys(notes))})
+
+
 def touch(db: Database, keys: list[int]) -> None:
     db.query(
         "UPDATE videos SET accessed_at = ? WHERE key IN (SELECT value FROM json_each(?))", time.time(), json.dumps(keys)
@@ -131,7 +150,8 @@ def with_notes(db: Database, names: list[str]) -> list[str]:
 
 def partly_indexed(db: Database) -> set[int]:
     """Those whose last ingest failed, and left their speech or their screen missing or incomplete."""
-    sql = """SELECT key FROM videos WHERE failure IS NOT NULL AND failure ->> 'code' != 'EMBED_FAILED' AND (
+    sql = """SELECT key FROM jobs INDEXED BY failed_jobs CROSS JOIN videos ON videos.id = subject
+        WHERE error IS NOT NULL AND kind = 'ingest' AND error ->> 'code' != 'EMBED_FAILED' AND (
         transcript IS NULL OR screen IS NULL OR transcript ->> 'resume_at' IS NOT NULL
         OR transcript ->> 'unchecked_gaps' OR transcript ->> 'outdated' OR screen ->> 'outdated'
     )"""

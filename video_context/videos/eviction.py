@@ -4,10 +4,10 @@ from functools import partial
 
 from video_context.core import text
 from video_context.core.paging import Paged
-from video_context.ingest import retention
+from video_context.ingest import batches, retention
 from video_context.ingest.context import Context
 from video_context.sources import naming
-from video_context.store import job_queue, quota, reserve, retained, videos
+from video_context.store import batch_items, quota, reserve, retained, videos
 from video_context.videos import listing
 from video_context.videos.results import Deletion, Pruning
 
@@ -19,8 +19,8 @@ def delete(context: Context, name: str) -> Deletion:
     if video:
         video_id = video.id
     elif batch := naming.find_batch(db, name):
-        job_queue.stop(db, batch, job_queue.STOPPED)
-        job_queue.delete_batch(db, batch)
+        batches.stop(db, batch)
+        batch_items.delete_batch(db, batch)
         return Deletion(video_id=batch, deleted=True, already_released=False)
     elif kept := retention.kept_as(notebook, name):
         video_id = kept.video_id

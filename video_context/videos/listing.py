@@ -6,7 +6,7 @@ from video_context.core import paging
 from video_context.core.paging import Paged
 from video_context.ingest import status
 from video_context.ingest.context import Context
-from video_context.store import job_queue, quota, retained, videos
+from video_context.store import quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 from video_context.videos.results import AbsentVideo, ListedVideo, VideoList
@@ -14,16 +14,16 @@ from video_context.videos.results import AbsentVideo, ListedVideo, VideoList
 
 def describe(db: Database, video: Video) -> ListedVideo:
     """Return a video's entry in a list."""
-    job = job_queue.of(db, video.id)
+    jobs = status.summarize_jobs(db, video)
     return ListedVideo(
         video_id=video.id,
         title=video.about.title,
-        stage=status.outcome(video, job)[0],
+        stage=jobs.stage,
         duration_seconds=video.about.duration,
         retained_mb=round(quota.retained(video) / 1e6, 3),
         last_accessed_at=datetime.fromtimestamp(video.accessed_at, UTC).isoformat(timespec="seconds"),
         pinned=video.pinned,
-        progress_pct=int(100 * job.progress) if job and job.active else None,
+        progress_pct=int(100 * jobs.progress) if jobs.running else None,
     )
 
 

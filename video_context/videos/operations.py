@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -13,9 +13,11 @@ from video_context.core.paging import Paged
 from video_context.core.records import Box
 from video_context.ingest import measuring, retention
 from video_context.ingest.context import Context
+from video_context.ingest.registry import FACT_KINDS
 from video_context.jobs import workers
 from video_context.sources import naming
-from video_context.videos import eviction, listing
+from video_context.store import videos
+from video_context.videos import eviction, facts, listing
 from video_context.videos.results import (
     Deletion,
     Facts,
@@ -28,6 +30,11 @@ from video_context.videos.results import (
     VideoList,
 )
 
+if TYPE_CHECKING:
+    FactName = str
+else:
+    FactName = Literal[tuple(FACT_KINDS)]
+
 
 @operation("search", read_only=True)
 def get_video_timeline(context: Context, video_id: a.VideoName) -> Paged[Overview]:
@@ -35,7 +42,7 @@ def get_video_timeline(context: Context, video_id: a.VideoName) -> Paged[Overvie
     stretches that no text covers."""
     from video_context.videos import overview
 
-    return overview.build_overview(context.db, context.notebook, context.use_video(video_id))
+    return overview.build_overview(context, context.use_video(video_id))
 
 
 @operation("search", read_only=True)
@@ -74,7 +81,7 @@ def get_filmstrip(context: Context, video_id: a.VideoName, start: a.Start = None
 def get_facts(
     context: Context,
     video_id: a.VideoName,
-    kind: Annotated[a.FactKind, Field(description="highlight gives candidate moments, each with its reason.")],
+    kind: Annotated[FactName, Field(description="highlight gives candidate moments, each with its reason.")],
     start: a.Start = None,
     end: a.End = None,
     offset: a.Offset = 0,
@@ -82,11 +89,10 @@ def get_facts(
 ) -> Paged[Facts]:
     """Measured facts with their times: scenes, silences, loudness, words or highlights. The first call for a
     kind may have to measure them."""
-    from video_context.videos import facts
-
-    video, span = context.use_video(video_id), clock.parse_range(start, end)
-    measuring.ensure(context.db, context.settings, [video], facts.NEEDS[kind], wait_seconds)
-    return facts.list_facts(context.db, video, kind, span, offset)
+    video = context.use_video(video_id)
+    span = clock.parse_range(start, end)
+    measuring.ensure(context, [video], list(FACT_KINDS[kind].stages), wait_seconds)
+    return facts.list_facts(context.db, videos.current(context.db, video), FACT_KINDS[kind], span, offset)
 
 
 @operation("search", read_only=True, preparation="open")

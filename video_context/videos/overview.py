@@ -5,11 +5,10 @@ from video_context.core.paging import Paged
 from video_context.core.records import Span
 from video_context.core.results import TimeRange
 from video_context.ingest import status
+from video_context.ingest.context import Context
 from video_context.notes.results import CheckedNote
 from video_context.notes.staleness import NoteChecker
 from video_context.store import annotations, content, job_queue, passages
-from video_context.store.database import Database
-from video_context.store.notebook import Notebook
 from video_context.store.video_record import Video
 from video_context.videos import outline
 from video_context.videos.results import ChapterEntry, NoteSummary, OutlineEntry, Overview
@@ -19,8 +18,9 @@ _MOST_UNCOVERED = 12  # the longest ones
 _SUMMARY_BYTES = 160
 
 
-def build_overview(db: Database, notebook: Notebook, video: Video) -> Paged[Overview]:
+def build_overview(context: Context, video: Video) -> Paged[Overview]:
     """Describe a video: its details, its chapters or else an outline, its notes, and what no text covers."""
+    db, notebook = context.db, context.notebook
     about = video.about
     chapters = [ChapterEntry(title=chapter.title, start_seconds=chapter.start) for chapter in about.chapters]
     with db.reading():
@@ -43,7 +43,7 @@ def build_overview(db: Database, notebook: Notebook, video: Video) -> Paged[Over
         creator=about.creator,
         published_at=about.published_at,
         duration_seconds=about.duration,
-        capabilities=status.capabilities(db, video),
+        capabilities=status.capabilities(db, context.settings, video),
         chapters=chapters,
         outline=[OutlineEntry(start_seconds=start, text=label) for start, label in entries],
         known=[_summary(note) for note in notes],
