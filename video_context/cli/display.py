@@ -27,6 +27,7 @@ _KINDS = {"speech": ("said ", "green"), "screen": ("shown", "magenta"), "note": 
 
 
 def show(result: Result, as_json: bool) -> None:
+    """Print a result, as JSON or as text."""
     if as_json:
         click.echo(result.as_json().encode())
     else:
@@ -34,6 +35,7 @@ def show(result: Result, as_json: bool) -> None:
 
 
 def deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
+    """Write bytes to the output file, or to stdout if there is none."""
     from video_context.export import files
 
     if output:
@@ -46,11 +48,13 @@ def deliver(data: bytes, output: Path | None, overwrite: bool) -> None:
 
 
 def note(message: str | None) -> None:
+    """Print a remark to stderr, if there is one."""
     if message:
         click.secho(message, fg="yellow", err=True)
 
 
 def more_from(offset: int | None) -> None:
+    """Say how to see the rest of a list, if it goes on."""
     note(f"There are more: --offset {offset}" if offset else None)
 
 
@@ -66,8 +70,15 @@ def _span(stretch: TimeRange) -> str:
     return f"{_time(stretch.start_seconds)}–{_time(stretch.end_seconds)}"
 
 
+def _verdict(status: str, stale: bool) -> str:
+    return f"{status}, stale" if stale else status
+
+
 def table(header: list[str], rows: list[list[str]]) -> None:
-    """Only the last column may hold wide characters, so that the others line up."""
+    """Print rows in aligned columns. Only the last column may hold wide characters.
+
+    rich's tables are too slow for the thousands of rows that an edit can have.
+    """
     widths = [max(len(click.unstyle(cell)) for cell in column) for column in zip(header, *rows, strict=True)]
     for row in ([_dim(cell) for cell in header], *rows):
         cells = (cell + " " * (width - len(click.unstyle(cell))) for cell, width in zip(row, widths, strict=True))
@@ -76,6 +87,7 @@ def table(header: list[str], rows: list[list[str]]) -> None:
 
 @singledispatch
 def show_text(result: Result) -> None:
+    """Print a result for a person. Each type of result registers its own function."""
     raise NotImplementedError(type(result))
 
 
@@ -85,12 +97,15 @@ def _(found: SearchResults) -> None:
         note(found.note)
     for hit in found.hits:
         where = " · ".join(filter(None, [hit.title, hit.chapter]))
-        label, colour = _KINDS[hit.kind]
-        kind = click.style(label, fg=colour) + (f" {hit.status}" if hit.status else "") + ", stale" * hit.stale
+        label, colour = _KINDS.get(hit.kind, (hit.kind, "blue"))
+        kind = click.style(label, fg=colour)
+        if hit.status:
+            kind += f" {_verdict(hit.status, hit.stale)}"
         click.echo(
             f"{_time(hit.timestamp_seconds)}  {kind}  {click.style(where, bold=True)}  {_dim(hit.url or hit.video_id)}"
         )
-        for line in (f"{hit.speaker}: " * bool(hit.speaker) + hit.snippet).split("\n"):
+        snippet = f"{hit.speaker}: {hit.snippet}" if hit.speaker else hit.snippet
+        for line in snippet.split("\n"):
             click.echo(f"    {line}")
     if found.counts:
         click.echo()
@@ -105,20 +120,23 @@ def _(found: SearchResults) -> None:
         more_from(found.next_offset)
 
 
-def _abilities(can: Capabilities) -> None:
-    said = can.transcript
-    origin = ", ".join(filter(None, [said.source, said.detail, said.language]))
-    click.echo(f"  speech   {text.counted(said.segment_count, 'segment')}" + f" ({origin})" * bool(origin))
-    click.echo(
-        f"  screen   {text.counted(can.frames.count, 'keyframe')}, {text.counted(can.ocr.block_count, 'line')} of text"
-    )
-    click.echo(f"  vectors  {can.semantic_search.vector_count if can.semantic_search.available else 'none'}")
+def _abilities(stored: Capabilities) -> None:
+    transcript = stored.transcript
+    speech = text.counted(transcript.segment_count, "segment")
+    if origin := ", ".join(filter(None, [transcript.source, transcript.detail, transcript.language])):
+        speech += f" ({origin})"
+    keyframes = text.counted(stored.frames.count, "keyframe")
+    vectors = stored.semantic_search
+    click.echo(f"  speech   {speech}")
+    click.echo(f"  screen   {keyframes}, {text.counted(stored.ocr.block_count, 'line')} of text")
+    click.echo(f"  vectors  {vectors.vector_count if vectors.available else 'none'}")
 
 
 @show_text.register
 def _(state: IngestStatus) -> None:
     stage = f"{state.stage}, {state.progress_pct}%" if state.running else state.stage
-    stage += " before" * (isinstance(state, IngestStart) and state.cached)
+    if isinstance(state, IngestStart) and state.cached:
+        stage += " before"
     click.echo(f"{state.video_id}  {click.style(state.title, bold=True)}  {stage}")
     if state.capabilities and state.stage != "error":
         _abilities(state.capabilities)
@@ -129,6 +147,7 @@ def _(state: IngestStatus) -> None:
 
 
 def problems(state: IngestStatus) -> None:
+    """Print an ingest's notes and errors to stderr."""
     for message in state.notes:
         note(f"  {message}")
     for entry in state.batch.failures if state.batch else []:
@@ -146,12 +165,12 @@ def _(timeline: Overview) -> None:
         "  " + " · ".join(filter(None, [timeline.creator, timeline.published_at, length, timeline.source.locator]))
     )
     _abilities(timeline.capabilities)
-    for start, label in [(c.start_seconds, c.title) for c in timeline.chapters] + [
-        (e.start_seconds, e.text) for e in timeline.outline
-    ]:
-        click.echo(f"{_time(start)}  {label}")
+    for chapter in timeline.chapters:
+        click.echo(f"{_time(chapter.start_seconds)}  {chapter.title}")
+    for entry in timeline.outline:
+        click.echo(f"{_time(entry.start_seconds)}  {entry.text}")
     for known in timeline.known:
-        click.echo(f"{_span(known)}  {known.status}{', stale' * known.stale}: {known.text}")
+        click.echo(f"{_span(known)}  {_verdict(known.status, known.stale)}: {known.text}")
     if timeline.uncovered:
         click.echo("No text covers " + ", ".join(map(_span, timeline.uncovered)))
     for message in timeline.notes:
@@ -172,7 +191,7 @@ def _videos(listed: list[ListedVideo]) -> None:
             v.video_id,
             clock.stamp(v.duration_seconds or 0),
             f"{v.retained_mb:.1f}",
-            v.stage + ", pinned" * v.pinned,
+            f"{v.stage}, pinned" if v.pinned else v.stage,
             v.title,
         ]
         for v in listed
@@ -206,9 +225,11 @@ def _(deletion: Deletion) -> None:
 @show_text.register
 def _(pruning: Pruning) -> None:
     _videos(pruning.candidates)
-    verb, count = ("Would evict", len(pruning.candidates)) if pruning.dry_run else ("Evicted", pruning.released_count)
-    click.echo(f"{verb} {text.counted(count, 'video')}: {pruning.before_gb:.3f} GB to {pruning.after_gb:.3f} GB")
-    note("To do it: video-context prune --no-dry-run" if pruning.dry_run and pruning.candidates else None)
+    verb = "Would evict" if pruning.dry_run else "Evicted"
+    counted = text.counted(len(pruning.candidates), "video")
+    click.echo(f"{verb} {counted}: {pruning.before_gb:.3f} GB to {pruning.after_gb:.3f} GB")
+    if pruning.dry_run and pruning.candidates:
+        note("To do it: video-context prune --no-dry-run")
     note(pruning.note)
 
 
@@ -233,7 +254,8 @@ def _(diagnosis: Diagnosis) -> None:
 @show_text.register
 def _(found: Facts) -> None:
     for fact in found.facts:
-        more = "  ".join(f"{name}={value}" for name, value in list(fact.as_dict().items())[2:])
+        fields = {name: value for name, value in fact.as_dict().items() if name not in TimeRange.model_fields}
+        more = "  ".join(f"{name}={value}" for name, value in fields.items())
         click.echo(f"{clock.precise(fact.start_seconds)}  {clock.precise(fact.end_seconds)}  {more}".rstrip())
     note(found.note)
     more_from(found.next_offset)
@@ -247,19 +269,20 @@ def _(strip: Filmstrip) -> None:
 
 @show_text.register
 def _(written: CheckedNote) -> None:
-    marks = [
-        written.status,
-        *["stale"] * written.stale,
-        *(["unchecked"] if written.unchecked else []),
-        *["superseded"] * bool(written.superseded_by),
-        *(f"#{tag}" for tag in written.tags),
-    ]
+    marks: list[str] = [written.status]
+    if written.stale:
+        marks.append("stale")
+    if written.unchecked:
+        marks.append("unchecked")
+    if written.superseded_by:
+        marks.append("superseded")
+    marks += [f"#{tag}" for tag in written.tags]
     click.echo(f"{_span(written)}  {click.style(written.title, bold=True)}  {' '.join(marks)}  {_dim(written.note_id)}")
-    for line in [
-        *written.text.split("\n"),
-        *[f"“{written.quote}”"] * bool(written.quote),
-        *(each.path for each in written.frames),
-    ]:
+    lines = written.text.split("\n")
+    if written.quote:
+        lines.append(f"“{written.quote}”")
+    lines += [frame.path for frame in written.frames]
+    for line in lines:
         click.echo(f"    {line}")
     note(written.stale_reason)
 

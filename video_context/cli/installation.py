@@ -1,12 +1,14 @@
-"""The commands that set the installation up and check it."""
+"""The commands that set the installation up, check it, and run its MCP server."""
 
 import sys
 from pathlib import Path
+from typing import get_args
 
 import click
 
 from video_context.cli import display, options, progress
 from video_context.core.errors import VideoContextError
+from video_context.core.operations import DEFAULT_TOOL_GROUPS, ToolGroup
 from video_context.library import Library
 from video_context.models.results import Check, Diagnosis
 
@@ -58,3 +60,25 @@ def doctor(as_json: bool) -> None:
         diagnosis = Diagnosis(ok=False, checks=[Check.from_error("settings", error)], models=[])
     display.show(diagnosis, as_json)
     sys.exit(not diagnosis.ok)
+
+
+def _tool_groups(_context: click.Context, _option: click.Parameter, given: str) -> list[ToolGroup]:
+    choice = click.Choice(get_args(ToolGroup))
+    return [choice.convert(name.strip(), _option, _context) for name in given.split(",")]
+
+
+@commands.command()
+@click.option(
+    "--tools",
+    "groups",
+    metavar="GROUP,…",
+    default=",".join(DEFAULT_TOOL_GROUPS),
+    show_default=True,
+    callback=_tool_groups,
+    help="Show only the tools of these groups.",
+)
+def serve(groups: list[ToolGroup]) -> None:
+    """Run the MCP server on stdio."""
+    from video_context.mcp import server
+
+    server.serve(groups)

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 Outcome = TypeVar("Outcome")
 _REFRESH_SECONDS = 0.25
+_MOST_BARS = 8
+_LABEL_CHARACTERS = 40
 
 
 def _bars() -> "Progress":
@@ -30,7 +33,7 @@ def _bars() -> "Progress":
 
 
 def follow(library: Library, started: list[IngestStart]) -> list[IngestStart]:
-    """Wait for the jobs. Ctrl-C stops those that this command started."""
+    """Wait for the jobs, and return how they ended. Ctrl-C stops those that this command started."""
     latest = list(started)
     if not any(state.running for state in latest):
         return latest
@@ -39,15 +42,16 @@ def follow(library: Library, started: list[IngestStart]) -> list[IngestStart]:
             tasks: dict[str, Any] = {}
             while running := [index for index, state in enumerate(latest) if state.running]:
                 for index in running:
-                    state = library.get_ingest_status(latest[index].video_id, _REFRESH_SECONDS * (index == running[0]))
+                    wait_seconds = _REFRESH_SECONDS if index == running[0] else 0
+                    state = library.get_ingest_status(latest[index].video_id, wait_seconds)
                     latest[index] = latest[index].model_copy(update={**dict(state), "next": state.next_step()})
-                rows = {row[0]: row[1:] for index in running[:8] for row in _rows(latest[index])}
+                rows = {row.key: row for index in running[:_MOST_BARS] for row in _rows(latest[index])}
                 for key in tasks.keys() - rows.keys():
                     bars.remove_task(tasks.pop(key))
-                for key, (label, percent, stage) in rows.items():
+                for key, row in rows.items():
                     if key not in tasks:
                         tasks[key] = bars.add_task("", stage="")
-                    bars.update(tasks[key], description=label, completed=percent, stage=stage)
+                    bars.update(tasks[key], description=row.label, completed=row.percent, stage=row.stage)
     except KeyboardInterrupt:
         for state in started:
             if not state.already_running:
@@ -56,20 +60,24 @@ def follow(library: Library, started: list[IngestStart]) -> list[IngestStart]:
     return latest
 
 
-def _rows(state: IngestStatus) -> Iterator[tuple[str, str, int, str]]:
+class _Row(NamedTuple):
+    key: str
+    label: str
+    percent: int
+    stage: str
+
+
+def _rows(state: IngestStatus) -> Iterator[_Row]:
     batch = state.batch
     stage = f"{batch.done + batch.failed} of {batch.total}" if batch else state.stage
-    yield state.video_id, state.title[:40], state.progress_pct, stage
+    yield _Row(state.video_id, state.title[:_LABEL_CHARACTERS], state.progress_pct, stage)
     for entry in batch.running if batch else []:
-        yield (
-            entry.source,
-            "  " + entry.source.replace("\\", "/").rpartition("/")[2][:38],
-            entry.progress_pct,
-            entry.stage,
-        )
+        file_name = PureWindowsPath(entry.source).name  # which splits at both kinds of slash
+        yield _Row(entry.source, f"  {file_name}"[:_LABEL_CHARACTERS], entry.progress_pct, entry.stage)
 
 
 def follow_render(library: Library, state: edit_results.Render) -> edit_results.Render:
+    """Wait for a render, and return how it ended. Ctrl-C cancels it."""
     try:
         with _bars() as bars:
             task = bars.add_task("Rendering", stage="")
@@ -92,12 +100,14 @@ def retry_while_measuring(action: Callable[[], Outcome]) -> Outcome:
             except VideoContextError as error:
                 if error.code != "STAGE_NOT_READY" or not error.retryable:
                     raise
-                task = bars.add_task("Measuring", total=None, stage="") if task is None else task
+                if task is None:
+                    task = bars.add_task("Measuring", total=None, stage="")
                 bars.update(task, stage=error.problem)
 
 
 @contextmanager
 def downloads() -> Iterator[ModelProgress]:
+    """Yield a callback that shows the download of a model."""
     with _bars() as bars:
         task = bars.add_task("Loading the models", stage="", total=1)
         yield lambda model, share: bars.update(task, description=model, completed=share)

@@ -1,41 +1,13 @@
-"""The commands for facts, filmstrips, notes and corrections."""
+"""The commands for notes and corrections."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from video_context.cli import display, options, progress
-from video_context.ingest.registry import FACT_KINDS
+from video_context.cli import display, options
 from video_context.library import Library
 
 commands = click.Group()
-
-
-@commands.command()
-@click.argument("video")
-@click.argument("kind", type=click.Choice(list(FACT_KINDS)))
-@options.from_operation("get_facts", "start", "end", "offset")
-@options.as_json
-def facts(video: str, kind: str, as_json: bool, **part: Any) -> None:
-    """List a VIDEO's scenes, silences, loudness, words or highlights."""
-    library = Library()
-    display.show(
-        progress.retry_while_measuring(lambda: library.get_facts(video, kind, wait_seconds=1, **part)), as_json
-    )
-
-
-@commands.command()
-@click.argument("video")
-@click.option("-o", "--output", type=click.Path(path_type=Path), required=True, help="The .jpg file to write.")
-@options.from_operation("get_filmstrip", "start", "end")
-@options.overwrite
-@options.as_json
-def filmstrip(video: str, output: Path, overwrite: bool, as_json: bool, **part: Any) -> None:
-    """Save a contact sheet of a VIDEO's distinct pictures."""
-    strip = Library().get_filmstrip(video, **part)
-    display.deliver(strip.image or b"", output, overwrite)
-    display.show(strip, as_json)
 
 
 @commands.command()
