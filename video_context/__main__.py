@@ -5,6 +5,7 @@ import sys
 
 
 def main(words: list[str] | None = None) -> None:
+    """Run the `video-context` command."""
     gc.disable()  # Imports make no garbage, and looking for it would be a third of the start-up time.
     from video_context.cli.main import main as commands
 
@@ -16,6 +17,7 @@ def main(words: list[str] | None = None) -> None:
 
 
 def serve_by_default() -> None:
+    """Run `video-context-mcp`, which is the same command, and serves MCP if it is given no arguments."""
     main(None if sys.argv[1:] else ["serve"])
 
 

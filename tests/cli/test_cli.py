@@ -6,6 +6,7 @@ from PIL import Image
 
 from testkit import making
 from tests.conftest import ingest, run
+from video_context.cli.main import main
 from video_context.core import extras
 from video_context.models import choices, manifest
 
@@ -143,3 +144,18 @@ def test_a_download_with_the_wrong_hash_is_tried_twice_and_never_installed(site,
     with refused("NETWORK", "SHA-256"):
         manifest.ensure(pin, tmp_path, lambda *_: None)
     assert site.requests["/model.bin"] == 2 and manifest.state(pin, tmp_path) == "not_cached"
+
+
+def test_help_puts_every_command_under_a_heading(library):
+    printed = run(library, "--help").stdout
+    assert "Commands:" not in printed and "Notes and corrections:\n  note " in printed
+    assert [name for name in main.commands if f"\n  {name} " not in printed] == []
+
+
+def test_verbose_traces_the_workers_choices_and_only_when_asked(library, tmp_path):
+    loud = run(library, "ingest", making.captioned(tmp_path / "a.mkv", ["Hello."]), "--no-visual", "--no-embed", "-v")
+    assert "needs the stage speech: it has no whole result" in loud.stderr and "transcribing" in loud.stderr
+    logs = list((library.settings.root / "workers").glob("*.log"))
+    before = [path.read_bytes() for path in logs]
+    quiet = run(library, "ingest", making.captioned(tmp_path / "b.mkv", ["Hello."]), "--no-visual", "--no-embed")
+    assert (quiet.returncode, quiet.stderr) == (0, "") and [path.read_bytes() for path in logs] == before

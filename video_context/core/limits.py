@@ -16,5 +16,6 @@ IMAGE_BYTES = 700_000  # under 1 MB after base64, with the text beside it
 
 
 def check(what: str, amount: float, limit: float, advice: str) -> None:
+    """Raise LIMIT_EXCEEDED if the amount is over the limit."""
     if amount > limit:
         raise VideoContextError("LIMIT_EXCEEDED", f"{what} is {amount:,.0f}; the limit is {limit:,.0f}.", advice)

@@ -19,12 +19,16 @@ ModelProgress = Callable[[str, float], None]  # a model's name and the share of 
 
 
 class Word(NamedTuple):
+    """One word with its time."""
+
     start: float
     end: float
     text: str  # with the space before it, if any, so that words join without a separator
 
 
 class Segment(NamedTuple):
+    """One cue of a transcript. `words` is empty where their times are not known."""
+
     start: float
     end: float
     text: str
@@ -33,10 +37,13 @@ class Segment(NamedTuple):
 
     @property
     def spoken(self) -> str:
+        """The text, after the speaker's name if there is one."""
         return f"{self.speaker}: {self.text}" if self.speaker else self.text
 
 
 class Chapter(NamedTuple):
+    """One of a video's own chapters."""
+
     start: float
     title: str
 
@@ -50,12 +57,16 @@ class OcrLine(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """Where on the screen a line stood, and for how long."""
+
     start: float
     end: float
     box: Box
 
 
 class ScreenLine(NamedTuple):
+    """One line of screen text, with every place and time at which it was shown."""
+
     text: str
     confidence: float
     placements: list[Placement]
@@ -83,11 +94,13 @@ class Event(NamedTuple):
 
 
 class Record(BaseModel):
+    """An immutable value that is stored as JSON, so its fields' names are part of the stored format."""
+
     model_config = ConfigDict(defer_build=True, frozen=True)
 
 
 class MediaFormat(Record):
-    """As a player presents it. Zeros stand for no picture, or no sound."""
+    """A recording's picture and sound as a player presents them. Zeros stand for no picture, or no sound."""
 
     width: int = 0
     height: int = 0
@@ -98,7 +111,7 @@ class MediaFormat(Record):
 
 
 def standard_rate(measured: float) -> Fraction:
-    """29.97 is 30000/1001. The average of a variable rate becomes a whole number."""
+    """Return the exact frame rate: 29.97 is 30000/1001, and the average of a variable rate becomes a whole number."""
     ntsc = Fraction(1000 * round(measured), 1001)
     if round(measured) % 6 == 0 and abs(measured - ntsc) < 0.004:
         return ntsc
@@ -106,6 +119,8 @@ def standard_rate(measured: float) -> Fraction:
 
 
 class Metadata(Record):
+    """What a file's tags or a site say about a video."""
+
     title: str
     creator: str | None = None
     published_at: str | None = None
@@ -117,6 +132,7 @@ class Metadata(Record):
     format: MediaFormat | None = None  # of a download, which is not at hand later
 
     def chapter_at(self, seconds: float) -> str | None:
+        """Return the title of the chapter that the moment is in, if there is one."""
         index = bisect_right(self.chapters, seconds, key=lambda chapter: chapter.start)
         return self.chapters[index - 1].title if index else None
 
@@ -136,14 +152,18 @@ class AudioTrack(Record):
 
     @property
     def used(self) -> bool:
+        """Whether it is part of what is transcribed and measured."""
         return self.use in ("speech", "no_speech")
 
 
 def track_delays(tracks: list[AudioTrack]) -> dict[int, float]:
+    """Return the delay of each track that has one, by its number."""
     return {track.number: track.delay_seconds for track in tracks if track.delay_seconds}
 
 
 class Transcript(Record):
+    """Where a stored transcript came from, and how complete it is. Its segments are stored apart."""
+
     source: Literal["captions", "whisper"] | None  # None: there is nothing to transcribe
     detail: str
     language: str | None = None
@@ -171,6 +191,7 @@ class Transcript(Record):
 
     @property
     def heard_in(self) -> str | None:
+        """The language that is spoken, as far as that is known."""
         return self.spoken_language or self.language
 
     @property
@@ -180,7 +201,7 @@ class Transcript(Record):
 
     @property
     def tracks_in_use(self) -> list[int] | None:
-        """Their numbers, or None where no choice is on record."""
+        """The numbers of the audio tracks that were used, or None where no choice is on record."""
         return [track.number for track in self.audio_tracks if track.used] or None
 
     @property
@@ -195,6 +216,8 @@ class Transcript(Record):
 
 
 class Screen(Record):
+    """How a video's screen was read. Its lines are stored apart."""
+
     engine: str | None  # None: there is no picture
     file: str | None = None  # of keyframes, in the video's folder
     frame_count: int = 0

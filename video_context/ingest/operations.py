@@ -35,12 +35,14 @@ def ingest_video(
     language: a.Language = None,
     force_whisper: Annotated[bool, Field(description="Transcribe even where there are captions.")] = False,
     collection: a.TargetCollection = None,
-    use_glossary: Annotated[bool, Field(description="Tell Whisper the terms corrected in its collection.")] = False,
+    use_glossary: Annotated[bool, Field(description="Prompt Whisper with the collection's corrected terms.")] = False,
     pin: Annotated[bool, Field(description="Keep it from being evicted from the cache.")] = False,
     wait_seconds: a.Wait = 0,
     audio_track: Annotated[
         TrackNumber | Annotated[list[TrackNumber], Field(min_length=1)] | None,
-        Field(description="The audio track or tracks to hear, from 1. By default, all that complete each other."),
+        Field(
+            description="The audio track or tracks to use, from 1. By default, all with speech, less dubs and copies."
+        ),
     ] = None,
 ) -> Paged[IngestStart]:
     """Index what is said and shown in a video. The work goes on in the background; what is already indexed is
@@ -65,8 +67,7 @@ def ingest_video(
 
 @operation("ingest", read_only=True, preparation="open")
 def get_ingest_status(context: Context, video_id: a.VideoName, wait_seconds: a.Wait = 0) -> Paged[IngestStatus]:
-    """How far the ingest of a video or batch has come, what can be used so far, and what is missing. The last
-    stage is done or error."""
+    """Show how far the ingest of a video or batch has come, and what is usable. Its last stage is done or error."""
     subject = _subject(context, video_id)
     status.wait(context.db, subject, wait_seconds)
     return status.build_status(context.db, context.settings, subject).paged()

@@ -18,6 +18,7 @@ def take_turn(db: Database, now: float) -> float:
 
 
 def wait_for_turn(db: Database, progress: Progress) -> None:
+    """Wait until this job may start its video. `progress` is called meanwhile, and may raise."""
     turn = take_turn(db, time.time())
     while (left := turn - time.time()) > 0:
         progress(0)

@@ -17,7 +17,7 @@ from video_context.store.video_record import Origin, Video
 
 
 class Examined(NamedTuple):
-    """What has to be read from a file, which takes too long to do inside a transaction."""
+    """What has been read from a file beforehand, since that takes too long to do inside a transaction."""
 
     path: Path
     identity: Identity
@@ -27,6 +27,7 @@ class Examined(NamedTuple):
 
 
 def examine(db: Database, path: Path) -> Examined:
+    """Identify a file and, if its content is new to the library, read its metadata."""
     locator, stamp = path.as_uri(), paths.stamp(path)
     earlier = videos.find(db, locator)
     if earlier and (earlier.source.locator, earlier.source.stamp) == (locator, stamp) and earlier.source.sha256:
@@ -62,18 +63,22 @@ def register(db: Database, notebook: Notebook, file: Examined) -> Video:
 
 def seen_at(db: Database, video: Video, place: Origin) -> Video:
     """Record that a file holds this video. If its captions have moved along, changes to them count there."""
-    said, source = video.transcript, video.source
+    transcript, source = video.transcript, video.source
     moved = source.seen_at(place.locator, place.stamp)
     is_elsewhere = place.locator != source.locator and paths.stamp(paths.from_uri(source.locator)) == source.stamp
     if is_elsewhere and job_queue.is_under_way(
         db, video.id
     ):  # The job stays with its own file, and that file's captions.
         return videos.update(db, video, source=moved.seen_at(source.locator, source.stamp))
-    if said and said.captions_beside != place.locator and not local.exists(paths.from_uri(said.captions_beside)):
+    if (
+        transcript
+        and transcript.captions_beside != place.locator
+        and not local.exists(paths.from_uri(transcript.captions_beside))
+    ):
         captions = sidecars.beside(paths.from_uri(place.locator))
-        if captions.signature == said.captions_signature:
-            said = said.model_copy(update={"captions_beside": place.locator})
-    return videos.update(db, video, source=moved, transcript=said)
+        if captions.signature == transcript.captions_signature:
+            transcript = transcript.model_copy(update={"captions_beside": place.locator})
+    return videos.update(db, video, source=moved, transcript=transcript)
 
 
 def _free_id(db: Database, notebook: Notebook, path: Path, identity: Identity) -> str:
@@ -87,14 +92,15 @@ def _size(stamp: str | None) -> int:
 
 def _has_grown(video: Video, path: Path) -> bool:
     """Whether the video's own file is now longer, and still begins with what was indexed."""
-    source, size = video.source, _size(video.source.stamp)
+    source = video.source
+    size = _size(source.stamp)
     if source.locator != path.as_uri() or not source.growth_mark or _size(paths.stamp(path)) <= size:
         return False
     return local.growth_mark(path, size) == source.growth_mark
 
 
 def _outdated(db: Database, video: Video, origin: Origin, about: Metadata) -> Video:
-    """It keeps its id, and so its notes, and its index stays until the new one is there."""
+    """Mark a video whose file has grown. It keeps its id, and so its notes, and its index until there is a new one."""
     videos.unalias(db, video, "sha256:", "sampled:", "file:")
     for stage in STAGES.values():
         stage_results.forget(db, video.key, stage.name)
@@ -106,8 +112,8 @@ def _outdated(db: Database, video: Video, origin: Origin, about: Metadata) -> Vi
         video,
         source=origin,
         about=video.about.model_copy(update={"duration": about.duration}),
-        transcript=video.transcript and video.transcript.model_copy(update=stale),
-        screen=video.screen and video.screen.model_copy(update=stale),
+        transcript=video.transcript.model_copy(update=stale) if video.transcript else None,
+        screen=video.screen.model_copy(update=stale) if video.screen else None,
     )
 
 

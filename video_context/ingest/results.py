@@ -12,12 +12,16 @@ from video_context.core.results import (
 
 
 class SourceInfo(Result):
+    """Where a video is from."""
+
     kind: Literal["local", "url", "batch"]
     provider: str
     locator: str
 
 
 class TranscriptCapability(Result):
+    """What there is of a video's transcript."""
+
     available: bool
     source: Literal["captions", "whisper"] | None
     segment_count: int
@@ -29,21 +33,29 @@ class TranscriptCapability(Result):
 
 
 class FramesCapability(Result):
+    """How many keyframes are stored."""
+
     available: bool
     count: int
 
 
 class OcrCapability(Result):
+    """How many lines of screen text are stored."""
+
     available: bool
     block_count: int
 
 
 class VectorsCapability(Result):
+    """Whether a video can be searched by meaning."""
+
     available: bool
     vector_count: int
 
 
 class Capabilities(Result):
+    """What is stored of a video."""
+
     metadata: bool
     chapters: bool
     transcript: TranscriptCapability
@@ -54,6 +66,8 @@ class Capabilities(Result):
 
 
 class BatchEntry(Result):
+    """One source of a batch."""
+
     source: str
     video_id: str | None
     stage: str
@@ -62,6 +76,8 @@ class BatchEntry(Result):
 
 
 class BatchStatus(Result):
+    """How far a batch has come. `done` includes the `skipped` videos, which were indexed before."""
+
     collection: str
     total: int
     done: int
@@ -72,6 +88,8 @@ class BatchStatus(Result):
 
 
 class AudioTrackStatus(Result):
+    """One audio track of a file that has several, and why it is or is not used."""
+
     track: int
     title: str | None
     language: str | None
@@ -80,6 +98,8 @@ class AudioTrackStatus(Result):
 
 
 class IngestStatus(Result):
+    """How far the ingest of a video or a batch has come."""
+
     video_id: str
     title: str
     source: SourceInfo
@@ -115,12 +135,16 @@ class IngestStatus(Result):
 
 
 class IngestStart(IngestStatus):
+    """The status of an ingest that has just been asked for."""
+
     cached: bool
     already_running: bool
     next: str
 
 
 class Fact(TimeRange):
+    """One measured fact. Which fields it has depends on its kind."""
+
     text: str | None = None
     speaker: str | None = None
     start_frame: int | None = None

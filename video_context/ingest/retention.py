@@ -20,7 +20,7 @@ LIBRARY_SETTINGS = ("max_cache_gb", "embed_model")
 
 @contextmanager
 def when_writable(db: Database) -> Iterator[None]:
-    """A data folder that cannot be written does not stop an ingest. The index has the choices until it can be."""
+    """Let an ingest go on if the notebook cannot be written. The index has the choices until it can be."""
     try:
         yield
     except VideoContextError as error:
@@ -30,6 +30,7 @@ def when_writable(db: Database) -> Iterator[None]:
 
 
 def remember_setting(db: Database, notebook: Notebook, name: str, value: object) -> None:
+    """Store a setting of the library in the index and in the notebook."""
     db.remember(name, value)
     if value is not None or notebook.exists():
         with when_writable(db):
@@ -37,23 +38,27 @@ def remember_setting(db: Database, notebook: Notebook, name: str, value: object)
 
 
 def remember_quota(db: Database, notebook: Notebook, settings: Settings) -> None:
-    """MCP clients drop most variables, so a process that was not told uses what the library was last told."""
+    """Store the quota, if this process was given one. MCP clients drop most variables, so others may not be."""
     if settings.max_cache_gb:
         remember_setting(db, notebook, "max_cache_gb", settings.max_cache_gb)
 
 
 def is_replaceable(db: Database, video: Video) -> bool:
-    """Whether ingesting it again would bring its text back."""
-    state, said = naming.source_state(db, video, quickly=True), video.transcript
+    """Tell whether ingesting a video again would bring its text back."""
+    state = naming.source_state(db, video, quickly=True)
+    transcript = video.transcript
     if state == "remote":
         return urls.is_whole(video.source.locator, video.id)
-    captions_are_gone = said and said.source == "captions" and (said.outlived_captions or captions_changed(video))
+    captions_are_gone = (
+        transcript and transcript.source == "captions" and (transcript.outlived_captions or captions_changed(video))
+    )
     return state == "intact" and not captions_are_gone
 
 
 def save(db: Database, notebook: Notebook, video: Video) -> None:
     """Bring the notebook's record of a video up to date, if there is anything to keep."""
-    collections, known = videos.collections_of(db, video.key), retained.find(notebook, video.id)
+    collections = videos.collections_of(db, video.key)
+    known = retained.find(notebook, video.id)
     if not (collections or video.pinned or known):
         return
     with notebook.writing():
@@ -85,6 +90,7 @@ def _save_text(db: Database, notebook: Notebook, video: Video) -> None:
 
 
 def pin(db: Database, notebook: Notebook, video: Video, pinned: bool) -> Video:
+    """Pin or unpin a video. A pinned video is never evicted, and its text is saved in the notebook."""
     with db.writing():
         video = videos.update(db, video, pinned=pinned)
         if not pinned and retained.find(notebook, video.id):
@@ -135,11 +141,12 @@ def _with_saved_text(db: Database, notebook: Notebook, video: Video) -> Video:
 
 
 def prune(db: Database, notebook: Notebook, after: job_queue.Job | None = None) -> quota.Pruned:
+    """Evict videos down to the quota, saving first the text of those that cannot be ingested again."""
     return quota.prune(db, quota.budget(db), partial(is_replaceable, db), partial(_save_text, db, notebook), after)
 
 
 def kept_as(notebook: Notebook, name: str) -> RetainedVideo | None:
-    """The video that an id, a URL or a path stands for in the notebook."""
+    """Return the video that an id, a URL or a path stands for in the notebook."""
     path, bare = local.as_path(name), local.unquoted(name)
     url = None if local.exists(path) else urls.as_url(bare)
     return retained.find(notebook, urls.video_id(url) if url else text.clean(bare)) or retained.at(
@@ -148,11 +155,11 @@ def kept_as(notebook: Notebook, name: str) -> RetainedVideo | None:
 
 
 def saved_as(notebook: Notebook, name: str) -> RetainedVideo | None:
-    """The same, if it has saved text. A path counts unless its file now holds something else."""
-    known, path = kept_as(notebook, name), local.as_path(name)
+    """Return that video if its text is saved, and the path, if it is one, does not now hold something else."""
+    known = kept_as(notebook, name)
     if not known or not known.has_text:
         return None
-    return known if paths.stamp(path) in (None, known.source.stamp) else None
+    return known if paths.stamp(local.as_path(name)) in (None, known.source.stamp) else None
 
 
 def restore(db: Database, notebook: Notebook, known: RetainedVideo) -> Video:

@@ -18,6 +18,7 @@ from video_context.store.video_record import Video
 
 
 def on_opening(db: Database, notebook: Notebook, settings: Settings) -> None:
+    """Finish what a migration left to do, follow a change of embedding model, and resume the queue."""
     if db.setting("unchecked_urls"):
         with db.unless_busy():  # A library that cannot be written can still be searched.
             _withhold_secrets(db)
@@ -114,6 +115,7 @@ def restore(db: Database, notebook: Notebook, settings: Settings, known: Retaine
 
 
 def follow_notebook(db: Database, notebook: Notebook, settings: Settings) -> None:
+    """Bring the index in line with the notebook, if that has changed."""
     if annotations.notebook_state(notebook) != (db.setting("notebook") or "", db.setting("notebook_revision") or 0):
         from video_context.ingest import notebook_sync
 

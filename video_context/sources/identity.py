@@ -9,7 +9,7 @@ from video_context.store.notebook import Notebook
 
 
 def known_id(notebook: Notebook, path: Path, identity: Identity) -> str | None:
-    """The file's id, or None where its samples are another file's and only its whole hash can tell them apart."""
+    """Return the file's id, or None where its samples are another file's and only its whole hash can tell."""
     claims = retained.claiming(notebook, identity.id)
     stamp = paths.size_and_time(paths.stamp(path))
     for claim in claims:
@@ -26,6 +26,7 @@ def known_id(notebook: Notebook, path: Path, identity: Identity) -> str | None:
 
 
 def id_by_hash(notebook: Notebook, content_id: str, sha256: str) -> str | None:
+    """Return the id under which the notebook knows the file with this whole hash, if it does."""
     return next(
         (claim.video_id for claim in retained.claiming(notebook, content_id) if claim.source.sha256 == sha256), None
     )

@@ -19,7 +19,7 @@ _REHASH_FOR_LINK_BYTES = 250_000_000
 
 
 def find(db: Database, name: str, strict: bool = True) -> Video | None:
-    """By path, id or URL. An existing path wins; if `strict`, it is an error that its content has changed."""
+    """Find a video by path, id or URL. An existing path wins; if `strict`, a change of its content is an error."""
     path, bare = local.as_path(name), local.unquoted(name)
     if local.exists(path) and not path.is_dir():
         known = videos.find(db, path.as_uri())
@@ -30,8 +30,8 @@ def find(db: Database, name: str, strict: bool = True) -> Video | None:
         if known and local.has_hash(path, known.source.sha256, _REHASH_BYTES):
             return known
         if known and strict:
-            detail = f"{text.readable(path.name)} has changed since it was ingested. Ingest it again."
-            raise VideoContextError("NOT_INGESTED", f"{detail} Its earlier content is {known.id}.")
+            problem = f"{text.readable(path.name)} has changed since it was ingested."
+            raise VideoContextError("NOT_INGESTED", problem, f"Ingest it again. Its earlier content is {known.id}.")
         return None
     if url := urls.as_url(bare):
         if known := videos.find(db, urls.video_id(url)):
@@ -41,17 +41,24 @@ def find(db: Database, name: str, strict: bool = True) -> Video | None:
 
 
 def find_batch(db: Database, name: str) -> str | None:
+    """Return the id of the batch that a folder, a playlist's URL or an id names, if there is one."""
     path, bare = local.as_path(name), local.unquoted(name)
-    url = None if local.exists(path) else urls.as_url(bare)
-    batch = batch_id([str(path)]) if local.exists(path) else urls.video_id(url) if url else text.clean(bare)
+    if local.exists(path):
+        batch = batch_id([str(path)])
+    elif url := urls.as_url(bare):
+        batch = urls.video_id(url)
+    else:
+        batch = text.clean(bare)
     return batch if batch_items.batch_collection(db, batch) else None
 
 
 def batch_id(sources: list[str]) -> str:
+    """Return the id that a batch of those sources has, in whatever order they are given."""
     return f"batch-{hashlib.sha256(ascii(sorted(sources)).encode()).hexdigest()[:16]}"
 
 
 def require(db: Database, name: str) -> Video:
+    """Return the video that a name means, or raise an error that says why there is none."""
     if video := find(db, name):
         return video
     if find_batch(db, name):
@@ -70,9 +77,11 @@ def require(db: Database, name: str) -> Video:
 
 
 def videos_in(db: Database, names: list[str] | None, collection: str | None) -> list[int] | None:
-    """The keys of the named videos and batches that are in the collection. None stands for all."""
+    """Return the keys of the named videos and batches that are in the collection. None stands for all."""
     keys = None
-    if collection and not (keys := videos.members(db, collection)):
+    if collection:
+        keys = videos.members(db, collection)
+    if collection and not keys:
         known = ", ".join(list(videos.collections(db))[:20]) or "none"
         raise VideoContextError("INVALID_ARGUMENT", f"There is no collection {collection!r}. There are: {known}.")
     if names is None:
@@ -89,17 +98,18 @@ def videos_in(db: Database, names: list[str] | None, collection: str | None) -> 
 
 
 def display_name(name: str) -> str:
-    """Safe to store and to print."""
+    """Return a path or a URL in a form that is safe to store and to print."""
     is_url = ("://" in name and not name.startswith("file:")) or urls.BARE_HOST.match(name)
     return (urls.public(name) if is_url else text.readable(name))[:300]
 
 
 def source_path(video: Video) -> Path | None:
+    """Return the path of a local video, or None for a URL's."""
     return paths.from_uri(video.source.locator) if video.source.kind == "local" else None
 
 
 def source_state(db: Database, video: Video, quickly: bool = False) -> SourceState:
-    """`quickly` reads nothing, and so takes a file that was only touched for a changed one."""
+    """Say whether a video's file still holds it. `quickly` reads nothing, and so takes a touched file for changed."""
     if not (path := source_path(video)):
         return "remote"
     stamp = paths.stamp(path)
@@ -118,7 +128,7 @@ def source_state(db: Database, video: Video, quickly: bool = False) -> SourceSta
 
 
 def link(video: Video) -> str | None:
-    """Where the video can be played. Never a file that now holds something else, nor a URL that lacks a part."""
+    """Return where a video can be played. It is never a file that has changed, nor a URL that lacks a part."""
     if video.about.link:
         return video.about.link
     if not (path := source_path(video)):

@@ -1,4 +1,4 @@
-"""Transcripts, placements of screen text, keyframe times and signals."""
+"""Transcripts, placements of screen text, and keyframe times."""
 
 import json
 import math
@@ -16,6 +16,7 @@ _OBSCURED_SECONDS = 2  # A line that is unreadable for no longer, as under a poi
 
 
 def clear_segments(db: Database, video: int) -> None:
+    """Remove a video's transcript."""
     db.query("DELETE FROM segments WHERE video = ?", video)
 
 
@@ -32,18 +33,22 @@ def _segment(start: float, end: float, text: str, speaker: str | None, packed: s
 
 
 def add_segments(db: Database, video: int, segments: list[Segment]) -> None:
-    db.many("INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, NULL)", [(video, *s[:2], *_row(s)) for s in segments])
+    """Add segments to a video's transcript."""
+    db.many(
+        "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, NULL)", [(video, s.start, s.end, *_row(s)) for s in segments]
+    )
 
 
 def segments(
     db: Database, video: int, start: float = 0, end: float = math.inf, words: bool = False
 ) -> Iterator[Segment]:
-    """Those that start in the range, and the one still being spoken at `start`, unless another starts just then."""
+    """Yield the segments that start in the range, after the one that is still being spoken at `start`."""
     before = db.query(
         "SELECT start, end FROM segments WHERE video = ? AND start <= ? ORDER BY start DESC LIMIT 1", video, start
     )
-    if before and before[0][1] > start:
-        start = before[0][0]
+    for earlier_start, earlier_end in before:
+        if earlier_end > start:
+            start = earlier_start
     sql = """SELECT start, end, text, speaker, iif(?, words, NULL) FROM segments
         WHERE video = ? AND start >= ? AND start < ? AND text != '' ORDER BY start LIMIT ?"""
     while rows := db.query(sql, words, video, start, end, _PAGE_ROWS):
@@ -58,21 +63,21 @@ def count_segments(db: Database, video: int, start: float, end: float) -> int:
 
 
 def originals(db: Database, video: int) -> list[Segment]:
-    """The transcript as it was before any correction."""
+    """Return the transcript as it was before any correction."""
     rows = db.query(
         "SELECT start, end, original, text, speaker, words FROM segments WHERE video = ? ORDER BY start", video
     )
-    return [_segment(row[0], row[1], *(json.loads(row[2]) if row[2] else row[3:])) for row in rows]
+    return [_segment(start, end, *(json.loads(original) if original else now)) for start, end, original, *now in rows]
 
 
 def corrected(db: Database, video: int) -> list[Segment]:
-    """The transcript as it stands, with the segments that a correction has emptied."""
+    """Return the transcript as it stands, with the segments that a correction has emptied."""
     sql = "SELECT start, end, text, speaker, words FROM segments WHERE video = ? ORDER BY start"
     return [_segment(*row) for row in db.query(sql, video)]
 
 
 def set_corrected(db: Database, video: int, before: list[Segment], after: list[Segment]) -> bool:
-    """Returns whether any text or speaker is now different."""
+    """Store the corrected segments beside their originals. Return whether any text or speaker is now different."""
     now = db.query("SELECT text, speaker FROM segments WHERE video = ? ORDER BY start", video)
     rows = [
         (*_row(new), None if new == old else json.dumps(_row(old)), video, new.start)
@@ -86,10 +91,12 @@ def set_corrected(db: Database, video: int, before: list[Segment], after: list[S
 
 
 def lacks_word_times(db: Database, video: int) -> bool:
+    """Tell whether any segment has no times for its words."""
     return bool(db.query("SELECT 1 FROM segments WHERE video = ? AND words IS NULL AND text != '' LIMIT 1", video))
 
 
 def set_words(db: Database, video: int, timed: list[Segment]) -> None:
+    """Store the word times of those segments, unless their text has changed meanwhile."""
     sql = "UPDATE segments SET words = ? WHERE video = ? AND start = ? AND text = ?"
     db.many(sql, [(_row(segment)[2], video, segment.start, segment.text) for segment in timed])
 
@@ -104,17 +111,19 @@ def _unpacked(start: float, text: str, packed: str) -> Iterator[Word]:
 
 
 def last_segment(db: Database, video: int) -> Span | None:
+    """Return the span of the last segment, if there is one."""
     rows = db.query("SELECT start, end FROM segments WHERE video = ? ORDER BY start DESC LIMIT 1", video)
     return rows[0] if rows else None
 
 
 def add_placements(db: Database, first: int, lines: Iterable[list[Placement]]) -> None:
+    """Store where and when each line stood. `first` is the passage id of the first line."""
     rows = [(passage, p.start, p.end, *p.box) for passage, placements in enumerate(lines, first) for p in placements]
     db.many("INSERT OR IGNORE INTO placements VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
 def visible_spans(db: Database, lines: Iterable[int]) -> dict[int, list[Span]]:
-    """When each line was on screen, wherever it stood."""
+    """Return when each line was on screen, wherever it stood."""
     spans = defaultdict(list)
     sql = "SELECT passage, start, end FROM json_each(?) CROSS JOIN placements ON passage = value"
     for passage, start, end in db.query(sql, json.dumps(list(lines))):
@@ -123,20 +132,24 @@ def visible_spans(db: Database, lines: Iterable[int]) -> dict[int, list[Span]]:
 
 
 def on_screen(db: Database, video: int, time: float) -> list[OcrLine]:
+    """Return the lines that are on screen at that time."""
     sql = """SELECT text, confidence, x0, y0, x1, y1 FROM placements p CROSS JOIN passages ON id = passage
         WHERE passage BETWEEN ?1 AND ?2 AND p.start <= ?3 AND p.end > ?3"""
-    return [OcrLine(row[0], row[2:], row[1]) for row in db.query(sql, *id_range(video, "screen"), time)]
+    rows = db.query(sql, *id_range(video, "screen"), time)
+    return [OcrLine(text, tuple(box), confidence) for text, confidence, *box in rows]
 
 
 def placements(db: Database, video: int, span: Span = (0, math.inf)) -> list[tuple[str, Placement]]:
-    """Of every searchable line that is shown within the span, in order of time."""
+    """Return each searchable line that is shown within the span, with its placement, in order of time."""
     sql = """SELECT text, p.start, p.end, x0, y0, x1, y1 FROM placements p CROSS JOIN passages ON id = passage
         WHERE passage BETWEEN ? AND ? AND passages.end >= 0 AND (p.end > ?3 OR p.start >= ?3) AND p.start <= ?4
         ORDER BY p.start, passage"""
-    return [(row[0], Placement(row[1], row[2], row[3:])) for row in db.query(sql, *id_range(video, "screen"), *span)]
+    rows = db.query(sql, *id_range(video, "screen"), *span)
+    return [(text, Placement(start, end, tuple(box))) for text, start, end, *box in rows]
 
 
 def screen_lines(db: Database, video: int) -> list[ScreenLine]:
+    """Return all of a video's lines, also those that only describe a keyframe."""
     sql = """SELECT passage, text, confidence, passages.end >= 0, p.start, p.end, x0, y0, x1, y1
         FROM placements p CROSS JOIN passages ON id = passage WHERE passage BETWEEN ? AND ? ORDER BY passage, p.start"""
     lines: dict[int, ScreenLine] = {}
@@ -147,16 +160,18 @@ def screen_lines(db: Database, video: int) -> list[ScreenLine]:
 
 
 def set_keyframes(db: Database, video: int, times: list[float]) -> None:
+    """Replace the times of a video's keyframes."""
     db.query("DELETE FROM keyframes WHERE video = ?", video)
     db.many("INSERT OR IGNORE INTO keyframes VALUES (?, ?)", [(video, time) for time in times])
 
 
 def keyframes(db: Database, video: int) -> list[float]:
+    """Return the times of a video's keyframes, in order."""
     return [time for (time,) in db.query("SELECT time FROM keyframes WHERE video = ? ORDER BY time", video)]
 
 
 def keyframe_at(db: Database, video: int, time: float) -> float | None:
-    """The one that was on screen then, or the first."""
+    """Return the time of the keyframe that was on screen then, or of the first."""
     sql = """SELECT coalesce((SELECT max(time) FROM keyframes WHERE video = ?1 AND time <= ?2),
         (SELECT min(time) FROM keyframes WHERE video = ?1))"""
     found: float | None = db.value(sql, video, time)

@@ -1,5 +1,6 @@
 """Keeping the cache under its quota, and reclaiming what interrupted work left behind."""
 
+import logging
 import shutil
 import time
 from collections.abc import Callable, Iterable
@@ -12,20 +13,27 @@ from video_context.store import batch_items, job_queue, passages, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
+logger = logging.getLogger(__name__)
+
 GIGABYTE = 1_000_000_000
 DEFAULT_GB = 20.0
 LOW_WATER = 0.9  # of the quota; stopping short of it spares the next ingest another eviction
 _FRESH_SECONDS = 600  # for which the last ingest outlives a quota that it alone exceeds
+_EMPTY_INDEX_BYTES = 200_000
 _COMPACT_SHARE = 0.1  # of the database; after a smaller deletion, FTS5's own merging is left to catch up
 
 
 class Pruned(NamedTuple):
+    """The videos that were or would be evicted, and the cache's size in bytes before and after."""
+
     victims: list[Video]
     before: int
     after: int
 
 
 class Eviction(NamedTuple):
+    """The record of one evicted video. `cause` is the subject of the job that needed the room."""
+
     video_id: str
     title: str
     text_kept: bool
@@ -34,20 +42,22 @@ class Eviction(NamedTuple):
 
 
 def budget(db: Database, max_cache_gb: float | None = None) -> int:
-    """In bytes: the given quota, or else the one that the library remembers."""
+    """Return the quota in bytes: the given one, or else the one that the library remembers."""
     return round((max_cache_gb or db.setting("max_cache_gb") or DEFAULT_GB) * GIGABYTE)
 
 
 def gigabytes(size: int) -> float:
+    """Convert bytes to gigabytes, for display."""
     return round(size / GIGABYTE, 6)
 
 
 def retained(video: Video) -> int:
+    """Return how many bytes of the cache a video takes."""
     return video.index_bytes + video.file_bytes
 
 
 def plan(candidates: Iterable[Video], used: int, quota: int, replaceable: Callable[[Video], bool]) -> list[Video]:
-    """Least recently used first, but those that could not be ingested again last."""
+    """Choose the videos to evict: the least recently used first, but last those that cannot be ingested again."""
     victims = []
     if used > quota:
         for video in sorted(candidates, key=lambda video: (not replaceable(video), video.accessed_at)):
@@ -82,15 +92,17 @@ def prune(
     victims = []
     for video in planned:  # One at a time, so that on a full disk each makes room for the next.
         with db.writing():
-            current = videos.by_keys(db, [video.key]).get(video.key)
+            current = videos.by_key(db, video.key)
             if not current or current.pinned or current.accessed_at != video.accessed_at:
                 continue
-            if text_kept := not replaceable(current):
+            text_kept = not replaceable(current)
+            if text_kept:
                 save_text(current)
             videos.delete(db, current)
-            eviction = Eviction(video.id, video.about.title, text_kept, time.time(), after and after.subject)
+            eviction = Eviction(video.id, video.about.title, text_kept, time.time(), after.subject if after else None)
             db.query("INSERT OR REPLACE INTO evictions VALUES (?, ?, ?, ?, ?)", *eviction)
         shutil.rmtree(videos.folder(db, video.key), ignore_errors=True)
+        logger.debug("Evicted %s, which frees %d bytes.", video.id, retained(video))
         victims.append(video)
     reclaim(db, victims)
     return Pruned(victims, before, videos.used_bytes(db))
@@ -101,25 +113,29 @@ def reclaim(db: Database, removed: list[Video]) -> None:
     for video in removed:
         shutil.rmtree(videos.folder(db, video.key), ignore_errors=True)
     with suppress(VideoContextError):  # On a full disk there may be no room for it, and the next deletion catches up.
-        if sum(video.index_bytes for video in removed) > _COMPACT_SHARE * (db.size() - 200_000):
+        if sum(video.index_bytes for video in removed) > _COMPACT_SHARE * (db.size() - _EMPTY_INDEX_BYTES):
             passages.compact(db)
         db.shrink()
 
 
 def evictions_since(db: Database, moment: float) -> list[Eviction]:
+    """Return the evictions at or after that time."""
     return [Eviction(*row) for row in db.query("SELECT * FROM evictions WHERE evicted_at >= ?", moment)]
 
 
 def evicted_ids(db: Database) -> set[str]:
+    """Return the ids of the videos that were evicted and have not been ingested again."""
     return {video_id for (video_id,) in db.query("SELECT video_id FROM evictions")}
 
 
 def evicted_title(db: Database, video_id: str) -> str | None:
+    """Return the title that an evicted video had."""
     title: str | None = db.value("SELECT title FROM evictions WHERE video_id = ?", video_id)
     return title
 
 
 def was_evicted(db: Database, video_id: str) -> bool:
+    """Tell whether a video was evicted and has not been ingested again."""
     return bool(db.query("SELECT 1 FROM evictions WHERE video_id = ?", video_id))
 
 
@@ -136,10 +152,12 @@ def _protected(db: Database, by_use: list[Video], after: job_queue.Job | None) -
 
 
 def work_folder(db: Database, job: int) -> Path:
+    """Return the folder for a job's own files."""
     return db.root / "work" / str(job)
 
 
 def remove_work_folder(db: Database, job: int) -> None:
+    """Remove a job's folder, unless the job is still active."""
     if not job_queue.is_active(db, job):
         shutil.rmtree(work_folder(db, job), ignore_errors=True)
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-_LEAST_BYTES, _MOST_BYTES = 1_000_000, 64_000_000
+_LEAST_BYTES = 1_000_000
+_MOST_BYTES = 64_000_000
 _SHARE = 8  # The database is this many times its size.
 _WORKING_BYTES = 100_000  # left free for the next small write
 

@@ -9,6 +9,8 @@ from video_context.store.video_record import Origin, Video
 
 
 class RetainedVideo(NamedTuple):
+    """What the notebook knows of a video, apart from its saved text."""
+
     video_id: str
     title: str
     source: Origin
@@ -17,6 +19,8 @@ class RetainedVideo(NamedTuple):
 
 
 class SavedText(Record):
+    """All the text of a video that is pinned, or that could not be ingested again."""
+
     about: Metadata
     notes: dict[str, list[str]]
     transcript: Transcript | None
@@ -35,21 +39,23 @@ def _select(notebook: Notebook, clause: str, *values: Any) -> list[RetainedVideo
 
 
 def find(notebook: Notebook, video_id: str) -> RetainedVideo | None:
+    """Return what the notebook retains under that id."""
     return next(iter(_select(notebook, "video_id = ?", video_id)), None)
 
 
 def claiming(notebook: Notebook, content_id: str) -> list[RetainedVideo]:
-    """Those that have this id, or whose content suggests it."""
+    """Return the videos that have this id, or whose content suggests it."""
     return _select(notebook, "video_id = ?1 OR content_id = ?1", content_id)
 
 
 def at(notebook: Notebook, locator: str) -> RetainedVideo | None:
-    """The latest that was seen at this file URI."""
+    """Return the latest video that was seen at this file URI."""
     is_there = "source ->> 'locator' = ?1 OR ?1 IN (SELECT key FROM json_each(source, '$.copies'))"
     return next(iter(_select(notebook, f"({is_there}) ORDER BY rowid DESC LIMIT 1", locator)), None)
 
 
 def with_text(notebook: Notebook) -> list[RetainedVideo]:
+    """Return the videos whose text is saved."""
     return _select(notebook, "text IS NOT NULL")
 
 
@@ -68,25 +74,29 @@ def record(notebook: Notebook, video: Video, collections: list[str]) -> None:
 
 
 def set_pinned(notebook: Notebook, video_id: str, pinned: bool) -> None:
+    """Record whether a video is pinned."""
     notebook.query("UPDATE kept_videos SET pinned = ? WHERE video_id = ?", pinned, video_id)
 
 
 def set_text(notebook: Notebook, video_id: str, saved: SavedText | None) -> None:
-    data = saved and zlib.compress(saved.model_dump_json().encode())
+    """Save a video's text, or with None drop it."""
+    data = zlib.compress(saved.model_dump_json().encode()) if saved else None
     notebook.query("UPDATE kept_videos SET text = ? WHERE video_id = ?", data, video_id)
 
 
 def saved_text(notebook: Notebook, video_id: str) -> SavedText | None:
+    """Return a video's saved text, if there is any."""
     data = notebook.value("SELECT text FROM kept_videos WHERE video_id = ?", video_id)
     return SavedText.model_validate_json(zlib.decompress(data)) if data else None
 
 
 def collections_of(notebook: Notebook, video_id: str) -> list[str]:
+    """Return the names of the collections that a video was put into."""
     return [name for (name,) in notebook.query("SELECT name FROM kept_collections WHERE video_id = ?", video_id)]
 
 
 def memberships(notebook: Notebook) -> list[tuple[str, str]]:
-    """Each video's id with the name of each collection that it is in."""
+    """Return each video's id with the name of each collection that it is in."""
     return notebook.query("SELECT video_id, name FROM kept_collections") if notebook.exists() else []
 
 

@@ -9,6 +9,8 @@ _MOST_COPIES = 8
 
 
 class Origin(Record):
+    """Where a video is from, and how its content is recognised."""
+
     kind: Literal["local", "url"]
     provider: str
     locator: str  # a file URI, or a URL without its secrets
@@ -19,14 +21,14 @@ class Origin(Record):
     growth_mark: str | None = None
 
     def seen_at(self, locator: str, stamp: str | None) -> "Origin":
-        """The same content at this place, with the earlier places kept as copies."""
+        """Return the same content at this place, with the earlier places kept as copies."""
         places = {self.locator: self.stamp, **self.copies}
         places.pop(locator, None)
         copies = dict(list(places.items())[:_MOST_COPIES])
         return self.model_copy(update={"locator": locator, "stamp": stamp, "copies": copies})
 
     def at_hand(self) -> "Origin":
-        """At the latest place whose file has not changed or gone, if there is one."""
+        """Return the origin at the latest place whose file has not changed or gone, if there is one."""
         if not self.copies:
             return self
         for locator, stamp in {self.locator: self.stamp, **self.copies}.items():
@@ -36,6 +38,8 @@ class Origin(Record):
 
 
 class Video(Record):
+    """One row of the videos table."""
+
     key: int
     id: str
     source: Origin

@@ -1,8 +1,10 @@
 """One contact sheet of the distinct pictures in a range."""
 
+import logging
 from bisect import bisect_left, bisect_right
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,80 +21,115 @@ from video_context.store.database import Database
 from video_context.store.video_record import Video
 from video_context.videos.results import Filmstrip
 
-MOST_TILES = 30
-_CANDIDATES = 90
-_EXACT_SAMPLES = 16  # from the source, for a range with fewer keyframes than this
-_SAME = 0.002  # share of a picture that may differ in one that counts as a repeat
+logger = logging.getLogger(__name__)
+
+_TENTHS_BELOW_SECONDS = 120  # A shorter range has its tiles labelled to a tenth of a second.
+
+
+@dataclass(frozen=True)
+class FilmstripParameters:
+    """How many pictures are looked at, and when two count as the same."""
+
+    most_tiles: int = 30
+    most_candidates: int = 90  # keyframes that are decoded
+    most_spread: int = 1800  # keyframes among which the candidates are chosen one by one
+    exact_samples: int = 16  # from the file, for a range with fewer keyframes than this
+    compared_size: tuple[int, int] = (160, 90)
+    differing_level: int = 24  # of 255, by which a pixel must differ to count
+    same_share: float = 0.002  # of the pixels, that may differ in a picture that counts as a repeat
+
+
+PARAMETERS = FilmstripParameters()
+
+
+class _Tile(NamedTuple):
+    time: float
+    image: Image
+    miniature: Image  # for comparing
 
 
 def make(db: Database, settings: Settings, video: Video, span: Span) -> Filmstrip:
+    """Make a contact sheet from the keyframes in the span, and from the file too where those are few."""
     duration = video.about.duration or 0
-    if span[0] > duration:
+    start, end = span
+    if start > duration:
         raise VideoContextError("INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(duration)}.")
-    start, end = span[0], min(span[1], duration)
-    stored, path = content.keyframes(db, video.key), videos.keyframe_file(db, video)
-    times = _spread(stored[max(0, bisect_right(stored, start) - 1) : max(1, bisect_left(stored, end))], start, end)
-
-    def small(found: tuple[float, Image]) -> tuple[float, Image]:
-        return max(found[0], start), sheet.fitted(found[1], sheet.LARGEST_TILE)
-
-    with failing_as("VISUAL_FAILED"), ThreadPoolExecutor(usable_cores()) as pool:
-        pictures = list(pool.map(lambda time: small((time, frames.keyframe(path, time))), times)) if path else []
-        if (
-            len(pictures) < _EXACT_SAMPLES
-            and naming.source_state(db, video) == "intact"
-            and video.about.video_stream is not None
-        ):
-            exact = partial(frame.exact_frame, settings, video)
-            moments = np.linspace(start, end, _EXACT_SAMPLES if pictures else MOST_TILES, endpoint=False).tolist()
-            pictures += pool.map(lambda time: small(exact(time) or pictures[0]), moments)
-    if not pictures:
+    end = min(end, duration)
+    stored = content.keyframes(db, video.key)
+    on_screen_at_start = max(0, bisect_right(stored, start) - 1)
+    times = _spread(stored[on_screen_at_start : max(1, bisect_left(stored, end))], end)
+    with failing_as("VISUAL_FAILED"):
+        candidates = _candidates(db, settings, video, times, (start, end))
+    if not candidates:
         raise frame.no_picture(db, video)
-    distinct = _distinct(sorted(pictures, key=lambda each: each[0]))
+    distinct = _distinct(sorted(candidates, key=lambda tile: tile.time))
     chosen = _thinned(distinct)
-    label = clock.stamp if end - start > 120 else lambda time: f"{clock.stamp(time)}.{int(time * 10 + 1e-6) % 10}"
-    left_out = len(chosen) < len(distinct) or len(times) == _CANDIDATES
+    logger.debug("Of %d pictures, %d are distinct, and %d are shown.", len(candidates), len(distinct), len(chosen))
+    is_incomplete = len(chosen) < len(distinct) or len(times) == PARAMETERS.most_candidates
     return Filmstrip(
         video_id=video.id,
-        tiles=[round(time, 3) for time, _ in chosen],
-        note="There are more distinct pictures than fit. Narrow the range to see them." if left_out else None,
-        image=picture.jpeg(sheet.contact_sheet([(label(time), image) for time, image in chosen])),
+        tiles=[round(tile.time, 3) for tile in chosen],
+        note="There are more distinct pictures than fit. Narrow the range to see them." if is_incomplete else None,
+        image=picture.jpeg(sheet.contact_sheet([(_label(tile.time, end - start), tile.image) for tile in chosen])),
     )
 
 
-def _spread(times: list[float], start: float, end: float) -> list[float]:
-    """Drops keyframes where they crowd most, so that a busy minute cannot push out a quiet hour."""
-    times = times[:: 1 + len(times) // (20 * _CANDIDATES)] if times else times
-    while len(times) > _CANDIDATES:
+def _candidates(db: Database, settings: Settings, video: Video, keyframe_times: list[float], span: Span) -> list[_Tile]:
+    start, end = span
+    path = videos.keyframe_file(db, video)
+
+    def tile(time: float, image: Image) -> _Tile:
+        fitted = sheet.fitted(image, sheet.LARGEST_TILE)
+        return _Tile(
+            max(time, start), fitted, cv2.resize(fitted, PARAMETERS.compared_size, interpolation=cv2.INTER_AREA)
+        )
+
+    def from_file(time: float) -> _Tile | None:
+        found = frame.exact_frame(settings, video, time)
+        return tile(*found) if found else None
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        tiles = list(pool.map(lambda time: tile(time, frames.keyframe(path, time)), keyframe_times)) if path else []
+        if len(tiles) < PARAMETERS.exact_samples and naming.source_state(db, video) == "intact":
+            count = PARAMETERS.exact_samples if tiles else PARAMETERS.most_tiles
+            tiles += filter(None, pool.map(from_file, np.linspace(start, end, count, endpoint=False).tolist()))
+    return tiles
+
+
+def _label(time: float, range_seconds: float) -> str:
+    if range_seconds > _TENTHS_BELOW_SECONDS:
+        return clock.stamp(time)
+    tenths = int(time * 10 + 1e-6) % 10
+    return f"{clock.stamp(time)}.{tenths}"
+
+
+def _spread(times: list[float], end: float) -> list[float]:
+    """Drop keyframes where they crowd most, so that a busy minute cannot push out a quiet hour."""
+    times = times[:: 1 + len(times) // PARAMETERS.most_spread]
+    while len(times) > PARAMETERS.most_candidates:
         del times[1 + int(np.diff([*times[1:], end]).argmin())]
     return times
 
 
-def _signature(image: Image) -> Image:
-    return cv2.resize(image, (160, 90), interpolation=cv2.INTER_AREA)
+def _difference(first: _Tile, second: _Tile) -> float:
+    return float((cv2.absdiff(first.miniature, second.miniature).max(axis=2) > PARAMETERS.differing_level).mean())
 
 
-def _difference(a: Image, b: Image) -> float:
-    return float((cv2.absdiff(a, b).max(axis=2) > 24).mean())
+def _distinct(tiles: list[_Tile]) -> list[_Tile]:
+    kept: list[_Tile] = []
+    for tile in tiles:
+        if all(tile.time != other.time and _difference(tile, other) > PARAMETERS.same_share for other in kept):
+            kept.append(tile)
+    return kept
 
 
-def _distinct(pictures: list[tuple[float, Image]]) -> list[tuple[float, Image]]:
-    kept: list[tuple[float, Image, Image]] = []
-    for time, image in pictures:
-        signature = _signature(image)
-        if all(time != when and _difference(signature, other) > _SAME for when, _, other in kept):
-            kept.append((time, image, signature))
-    return [each[:2] for each in kept]
-
-
-def _thinned(pictures: list[tuple[float, Image]]) -> list[tuple[float, Image]]:
-    """Drops what was up briefly and looks most like the picture after it, as a half-built slide does."""
-    pictures, signatures = list(pictures), [_signature(image) for _, image in pictures]
-    while len(pictures) > MOST_TILES:
+def _thinned(tiles: list[_Tile]) -> list[_Tile]:
+    """Drop what was up briefly and looks most like the picture after it, as a half-built slide does."""
+    tiles = list(tiles)
+    while len(tiles) > PARAMETERS.most_tiles:
         worth = [
-            _difference(signatures[at], signatures[at + 1]) * (pictures[at + 1][0] - pictures[at - 1][0])
-            for at in range(1, len(pictures) - 1)
+            _difference(tiles[at], tiles[at + 1]) * (tiles[at + 1].time - tiles[at - 1].time)
+            for at in range(1, len(tiles) - 1)
         ]
-        least = 1 + worth.index(min(worth))
-        del pictures[least], signatures[least]
-    return pictures
+        del tiles[1 + worth.index(min(worth))]
+    return tiles

@@ -38,8 +38,7 @@ else:
 
 @operation("search", read_only=True)
 def get_video_timeline(context: Context, video_id: a.VideoName) -> Paged[Overview]:
-    """An overview of one video: its details, its chapters or else an outline, what notes say of it, and the
-    stretches that no text covers."""
+    """Get an overview of a video: its details, its chapters or an outline, its notes, and what no text covers."""
     from video_context.videos import overview
 
     return overview.build_overview(context, context.use_video(video_id))
@@ -64,14 +63,13 @@ def crop_region(
     ],
     return_image: a.ReturnImage = True,
 ) -> Paged[FrameView]:
-    """Zoom in on part of a frame at full resolution, and read its text again. Boxes are in the frame's terms."""
+    """Zoom in on part of a frame at full resolution, and read its text again. Boxes refer to the whole frame."""
     return _look(context, video_id, timestamp, (bbox[0], bbox[1], bbox[2], bbox[3]), return_image)
 
 
 @operation("search", read_only=True)
 def get_filmstrip(context: Context, video_id: a.VideoName, start: a.Start = None, end: a.End = None) -> Filmstrip:
-    """One contact sheet of the distinct pictures in a range, each labelled with its time. Survey a whole video,
-    then narrow the range."""
+    """Get one contact sheet of the distinct pictures in a range, with their times. Start wide, then narrow it."""
     from video_context.videos import filmstrip
 
     return filmstrip.make(context.db, context.settings, context.use_video(video_id), clock.parse_range(start, end))
@@ -87,8 +85,7 @@ def get_facts(
     offset: a.Offset = 0,
     wait_seconds: a.Wait = 45,
 ) -> Paged[Facts]:
-    """Measured facts with their times: scenes, silences, loudness, words or highlights. The first call for a
-    kind may have to measure them."""
+    """List timed facts, such as scenes, silences or words. The first call for a kind may have to measure them."""
     video = context.use_video(video_id)
     span = clock.parse_range(start, end)
     measuring.ensure(context, [video], list(FACT_KINDS[kind].stages), wait_seconds)
@@ -130,7 +127,7 @@ def pin_video(context: Context, video_id: a.VideoName, pinned: bool = True) -> L
 
 @operation(read_only=True)
 def script(context: Context, video_id: a.VideoName) -> PlayerScript:
-    """What a player needs: every word and slide with its time."""
+    """Return what a player needs: every word and slide with its time."""
     from video_context.videos import player_script
 
     return player_script.build_script(context.db, context.use_video(video_id))
@@ -143,7 +140,7 @@ def thumbnail(
     timestamp: a.Start = None,
     side: Annotated[int, Field(ge=1, le=limits.IMAGE_SIDE_PIXELS)] = 400,
 ) -> bytes | None:
-    """A small JPEG, or None where there is no picture."""
+    """Return a small JPEG of a moment, or None where there is no picture."""
     from video_context.sources import frame
 
     seconds = None if timestamp is None else clock.parse(timestamp)
@@ -152,7 +149,7 @@ def thumbnail(
 
 @operation(preparation="open")
 def source_file(context: Context, video_id: a.VideoName) -> Path | None:
-    """The local file, while it still holds what was indexed."""
+    """Return the local file, while it still holds what was indexed."""
     video = naming.require(context.db, video_id)
     return naming.source_path(video) if naming.source_state(context.db, video) == "intact" else None
 

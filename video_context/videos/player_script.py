@@ -11,6 +11,7 @@ from video_context.videos.results import PlayerScript, ScriptParagraph, SlideEnt
 
 
 def build_script(db: Database, video: Video) -> PlayerScript:
+    """Return a video's paragraphs, with a time for every word, and its slides."""
     with db.reading():
         segments = list(with_whole_words(content.segments(db, video.key, words=True)))
         showings = slides.showings(db, video)

@@ -6,16 +6,22 @@ from video_context.ingest.results import Capabilities, Fact, SourceInfo
 
 
 class ChapterEntry(Result):
+    """One of the video's own chapters."""
+
     title: str
     start_seconds: float
 
 
 class OutlineEntry(Result):
+    """One section of a video that has no chapters."""
+
     start_seconds: float
     text: str
 
 
 class NoteSummary(TimeRange):
+    """A note, with its text shortened."""
+
     note_id: str
     status: Verdict
     text: str
@@ -23,6 +29,8 @@ class NoteSummary(TimeRange):
 
 
 class Overview(Result):
+    """What a video is, and what is known about each part of it."""
+
     video_id: str
     title: str
     source: SourceInfo
@@ -38,12 +46,16 @@ class Overview(Result):
 
 
 class TextLine(Result):
+    """One line of text in a frame."""
+
     text: str
     bbox: Box
     conf: float
 
 
 class FrameView(ImageResult):
+    """A frame or a crop of it. `exact` is false if it is a stored keyframe rather than the file's own frame."""
+
     video_id: str
     requested_timestamp_seconds: float
     frame_timestamp_seconds: float
@@ -56,12 +68,16 @@ class FrameView(ImageResult):
 
 
 class Filmstrip(ImageResult):
+    """A contact sheet."""
+
     video_id: str
     tiles: list[float]  # the time of each, in reading order
     note: str | None = None
 
 
 class Facts(Result):
+    """A video's facts of one kind."""
+
     video_id: str
     kind: str
     facts: list[Fact]
@@ -71,6 +87,8 @@ class Facts(Result):
 
 
 class ListedVideo(Result):
+    """One video in a list."""
+
     video_id: str
     title: str
     stage: str
@@ -82,7 +100,7 @@ class ListedVideo(Result):
 
 
 class AbsentVideo(Result):
-    """One that is in a collection, or whose text is saved, and that the cache does not hold."""
+    """A video that is in a collection, or whose text is saved, and that the cache does not hold."""
 
     video_id: str
     title: str
@@ -91,6 +109,8 @@ class AbsentVideo(Result):
 
 
 class VideoList(Result):
+    """The library's videos, and how full its cache is."""
+
     count: int
     videos: list[ListedVideo]
     cache_gb: float
@@ -102,12 +122,16 @@ class VideoList(Result):
 
 
 class Deletion(Result):
+    """Whether a video or a batch was there to be deleted."""
+
     video_id: str
     deleted: bool
     already_released: bool
 
 
 class Pruning(Result):
+    """The videos that were evicted or, in a dry run, would be."""
+
     dry_run: bool
     candidates: list[ListedVideo]
     released_count: int
@@ -117,17 +141,23 @@ class Pruning(Result):
 
 
 class ScriptParagraph(Result):
+    """One speaker's words, each with the time at which it starts."""
+
     speaker: str | None
     words: list[tuple[float, str]]
 
 
 class SlideEntry(Result):
+    """When a slide appears, and the keyframe that shows it finished."""
+
     start_seconds: float
     keyframe_seconds: float
     title: str
 
 
 class PlayerScript(Result):
+    """What the web UI's player shows beside a video."""
+
     link: str | None
     playable: bool
     has_picture: bool

@@ -1,4 +1,4 @@
-"""The page's server. It answers on loopback only, and only under the secret path of its launch URL."""
+"""The web UI's server. It answers on loopback only, and only under the secret path of its launch URL."""
 
 import mimetypes
 import secrets
@@ -30,7 +30,7 @@ _HEADERS = {
 
 
 def _guarded(app: ASGIApp, token: str, port: int) -> ASGIApp:
-    """A cookie would also go to every other server on this machine, whatever its port. A path does not."""
+    """Refuse requests without the token. It is in the path, since a cookie would go to every port on this machine."""
     hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
@@ -40,7 +40,8 @@ def _guarded(app: ASGIApp, token: str, port: int) -> ASGIApp:
             await send(message)
 
         headers = Headers(scope=scope)
-        host, given = headers.get("host"), scope["path"][1:].partition("/")[0]
+        host = headers.get("host")
+        given = scope["path"][1:].partition("/")[0]
         ours = host in hosts and headers.get("origin", f"http://{host}") == f"http://{host}"
         if ours and secrets.compare_digest(given.encode(), token.encode()):
             await app(scope, receive, with_headers)
@@ -51,14 +52,16 @@ def _guarded(app: ASGIApp, token: str, port: int) -> ASGIApp:
 
 
 def create(library: Library, token: str, port: int) -> ASGIApp:
+    """Return the application, which answers only under the token's path and for this port on loopback."""
+
     async def read(request: Request) -> Response:
         operation = OPERATIONS.get(request.path_params["operation"])
         if not operation or not operation.read_only:
-            raise VideoContextError("INVALID_ARGUMENT", "The page can only read the library.")
-        given = {
-            name: values if len(values := request.query_params.getlist(name)) > 1 else values[0]
-            for name in request.query_params
-        }
+            raise VideoContextError("INVALID_ARGUMENT", "The web UI can only read the library.")
+        given: dict[str, str | list[str]] = {}
+        for name in request.query_params:
+            values = request.query_params.getlist(name)
+            given[name] = values if len(values) > 1 else values[0]
         return JSONResponse((await run_in_threadpool(call, library, operation, given)).as_dict())
 
     def script(request: Request) -> Response:
@@ -67,9 +70,9 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
     def picture(request: Request) -> Response:
         side = 1600 if "large" in request.query_params else 400
         image = library.thumbnail(request.path_params["video"], request.query_params.get("t"), side)
-        return Response(
-            image, 200 if image else 204, {"Cache-Control": "private, max-age=60"} if image else {}, "image/jpeg"
-        )
+        if not image:
+            return Response(status_code=204)
+        return Response(image, headers={"Cache-Control": "private, max-age=60"}, media_type="image/jpeg")
 
     def media(request: Request) -> Response:
         if not (path := library.source_file(request.path_params["video"])):
@@ -78,9 +81,9 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
         return FileResponse(path, media_type=kind if kind.startswith(("video/", "audio/")) else "video/mp4")
 
     def export(request: Request) -> Response:
-        video, form = request.path_params["video"], request.path_params["format"]
-        data = library.render_transcript(video, form, slides="slides" in request.query_params)
-        name = quote(library.export_name(video, form), safe="")
+        video, file_format = request.path_params["video"], request.path_params["format"]
+        data = library.render_transcript(video, file_format, slides="slides" in request.query_params)
+        name = quote(library.export_name(video, file_format), safe="")
         return Response(
             data, 200, {"Content-Disposition": f"attachment; filename*=UTF-8''{name}"}, "application/octet-stream"
         )
@@ -116,6 +119,7 @@ def create(library: Library, token: str, port: int) -> ASGIApp:
 
 
 def serve(library: Library, port: int, listening: Callable[[str], object]) -> None:
+    """Serve the web UI until Ctrl-C. `listening` is given its address."""
     library.open()
     mimetypes.add_type("text/javascript", ".js")  # Windows often says otherwise, and modules then do not load.
     try:
@@ -123,7 +127,8 @@ def serve(library: Library, port: int, listening: Callable[[str], object]) -> No
     except OSError as error:
         raise VideoContextError("INVALID_ARGUMENT", f"Port {port} cannot be used: {error.strerror}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    token, port = secrets.token_urlsafe(24), listener.getsockname()[1]
+    token = secrets.token_urlsafe(24)
+    _, port = listener.getsockname()
     listening(f"http://127.0.0.1:{port}/{token}/")
     app = create(library, token, port)
     config = uvicorn.Config(

@@ -58,3 +58,6 @@ class FillersStage(Stage):
 
     def clear(self, db: Database, video: Video) -> None:
         events.clear(db, video.key, _EVENT_KIND)
+
+
+STAGE = FillersStage()

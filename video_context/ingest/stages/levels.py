@@ -84,3 +84,6 @@ class LevelsStage(Stage):
 
     def clear(self, db: Database, video: Video) -> None:
         measurements.clear(db, video.key, self.name)
+
+
+STAGE = LevelsStage()

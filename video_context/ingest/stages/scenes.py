@@ -56,3 +56,6 @@ class ScenesStage(Stage):
 
     def clear(self, db: Database, video: Video) -> None:
         measurements.clear(db, video.key, self.name)
+
+
+STAGE = ScenesStage()

@@ -133,3 +133,6 @@ def store_lines(db: Database, video: Video, lines: list[ScreenLine], language: s
 
     first = passages.append(db, video.key, "screen", indexing.screen(lines, language))
     content.add_placements(db, first, [line.placements for line in lines])
+
+
+STAGE = ScreenStage()

@@ -105,3 +105,6 @@ class SpeechStage(Stage):
 
         transcript_saving.remove(db, video)
         videos.update(db, video, transcript=None)
+
+
+STAGE = SpeechStage()

@@ -122,3 +122,6 @@ class VectorsStage(Stage):
 
     def invalidate(self, db: Database, video: Video) -> None:
         """Keep the version on record, since the vectors of the other passages stay."""
+
+
+STAGE = VectorsStage()

@@ -92,3 +92,6 @@ class WordsStage(Stage):
 
     def clear(self, db: Database, video: Video) -> None:
         """Leave the times, which go with their segments."""
+
+
+STAGE = WordsStage()
