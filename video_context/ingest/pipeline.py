@@ -13,7 +13,7 @@ from video_context.ingest.payloads import StagesPayload
 from video_context.ingest.registry import STAGES
 from video_context.ingest.stage import Stage, StageContext
 from video_context.jobs.runner import RunningJob, storable_error
-from video_context.store import stage_results, videos
+from video_context.store import videos
 
 logger = logging.getLogger(__name__)
 
@@ -35,8 +35,6 @@ class Pipeline:
         stages = planner.plan(self._context(payload), payload.stages)
         if planner.needs_source(stages):
             self._source.open()
-            if payload.options.force:
-                self._forget_on_demand_results()
         groups = planner.passes(stages)
         share_sound = sum(stage.reads == "sound" for stage in stages) > 1
         reporter = self._running.reporter
@@ -45,6 +43,8 @@ class Pipeline:
             until = reporter.share_done + share_of_rest * (_STAGES_SHARE - reporter.share_done)
             reporter.begin(group[0].activity, until)
             self._run_group(payload, group, share_sound)
+        if payload.options.force and planner.needs_source(stages) and not self.errors:
+            self._invalidate_on_demand_results(payload)
 
     def _run_group(self, payload: StagesPayload, group: list[Stage], share_sound: bool) -> None:
         tasks = []
@@ -99,14 +99,14 @@ class Pipeline:
                 notes.append(f"{consequence} {error}")
             videos.set_notes(context.db, context.video, f"{stage.name} failure", notes)
 
-    def _forget_on_demand_results(self) -> None:
-        """Have what a forced ingest does not redo itself measured again when it is next needed."""
-        db = self._running.db
+    def _invalidate_on_demand_results(self, payload: StagesPayload) -> None:
+        """Have what a forced ingest leaves untouched measured again when it is next needed."""
         with self._running.reporter.writing():
-            video = self._source.video
+            context = self._context(payload)
             for stage in STAGES.values():
-                if stage.on_demand:
-                    stage_results.forget(db, video.key, stage.name)
+                has_new_inputs = any(stage.depends_on(STAGES[name]) for name in payload.stages)
+                if stage.on_demand and not has_new_inputs:
+                    stage.invalidate(context.db, context.video)
 
     def _context(self, payload: StagesPayload) -> StageContext:
         running = self._running
