@@ -1,7 +1,8 @@
-"""The form in which every transcript is stored, wherever its words came from."""
+"""Shaping any transcript, from captions or from Whisper, into short segments and whole words with times."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import accumulate
 
 import regex
@@ -10,57 +11,87 @@ from video_context.core import text
 from video_context.core.records import Segment, Span, Word
 from video_context.core.spans import gaps
 
-LONGEST_SEGMENT = 400  # characters, so that a page or a snippet always has room for a whole one
-_PAUSE_SECONDS = 1.5
-_LONGEST_SENTENCE_WORDS = 30
-_PART = regex.compile(rf"\S(?:.{{0,{LONGEST_SEGMENT // 2 - 2}}}\S)?(?=\s|$)|\S{{{LONGEST_SEGMENT // 2}}}")
+
+@dataclass(frozen=True)
+class SegmentParameters:
+    """Where a segment ends, if no sentence does."""
+
+    max_characters: int = 400  # so that a page or a snippet always has room for a whole segment
+    long_characters: int = 200  # A segment ends with the word that passes this, which leaves room for any word.
+    long_words: int = 30  # It also ends at this many words, as speech without punctuation would not.
+    pause_seconds: float = 1.5  # A longer pause ends it, so that its time leads to its words.
+
+
+PARAMETERS = SegmentParameters()
+
+# As many whole words as fit in a long segment, or that many characters of one longer word.
+_TEXT_PART = regex.compile(
+    rf"\S(?:.{{0,{PARAMETERS.long_characters - 2}}}\S)?(?=\s|$)|\S{{{PARAMETERS.long_characters}}}"
+)
 _UNIT_SIGN = regex.compile(r"\s[%\p{Sc}]\p{P}*")  # which French sets apart from its number
 _WORD = regex.compile(rf"\s*(?:[{text.UNSPACED}\p{{M}}]{{1,3}}\p{{P}}*|[^\s{text.UNSPACED}]+)")
 
 
 def tidy(segments: Iterable[Segment], after: float = -1) -> list[Segment]:
-    """Short segments whose starts rise by at least a millisecond, so that a start names one segment."""
+    """Split long segments and sort them all, so that each starts at least a millisecond after the one before.
+
+    A start then names one segment. `after` is the start of the stored segment that these follow, if any.
+    """
     result = []
-    for segment in sorted((part for whole in segments for part in _split(whole)), key=lambda s: s.start):
-        after = round(max(segment.start, after + 0.001, 0), 3)
-        result.append(segment._replace(start=after, end=round(max(segment.end, after), 3)))
+    start = after
+    for segment in sorted((part for whole in segments for part in _split(whole)), key=lambda part: part.start):
+        start = round(max(segment.start, start + 0.001, 0), 3)
+        result.append(segment._replace(start=start, end=round(max(segment.end, start), 3)))
     return result
 
 
 def _split(segment: Segment) -> Iterator[Segment]:
-    if len(segment.text) <= LONGEST_SEGMENT:
+    if len(segment.text) <= PARAMETERS.max_characters:
         yield segment
-    elif segment.words and all(len(word.text) < LONGEST_SEGMENT / 2 for word in segment.words):
+    elif segment.words and all(len(word.text) < PARAMETERS.long_characters for word in segment.words):
         yield from sentences(segment.words, segment.speaker)
     else:
-        pace, start = max(0, segment.end - segment.start) / len(segment.text), segment.start
-        for part in _PART.findall(segment.text):
-            yield Segment(start, start := start + pace * len(part), part, segment.speaker)
+        seconds_per_character = max(0, segment.end - segment.start) / len(segment.text)
+        start = segment.start
+        for part in _TEXT_PART.findall(segment.text):
+            end = start + seconds_per_character * len(part)
+            yield Segment(start, end, part, segment.speaker)
+            start = end
 
 
 def sentences(words: Iterable[Word], speaker: str | None = None) -> Iterator[Segment]:
+    """Group timed words into segments, each of which ends with a sentence, at a pause, or when it grows long."""
     run: list[Word] = []
-
-    def finished() -> Segment:
-        run[0] = run[0]._replace(text=run[0].text.lstrip())
-        return Segment(run[0].start, run[-1].end, "".join(word.text for word in run), speaker, tuple(run))
-
-    said = ""
+    run_text = ""
     for word in words:
-        if run and (len(said) + len(word.text) > LONGEST_SEGMENT or not _continues(run[-1].text, word.text)):
-            long = text.word_count(said) >= _LONGEST_SENTENCE_WORDS or len(said) > LONGEST_SEGMENT / 2
-            if long or text.ends_sentence(said) or word.start - run[-1].end > _PAUSE_SECONDS:
-                yield finished()
-                run = []
-                said = ""
+        if run and _starts_segment(word, run[-1], run_text):
+            yield _from_words(run, speaker)
+            run = []
+            run_text = ""
         run.append(word)
-        said += word.text
+        run_text += word.text
     if run:
-        yield finished()
+        yield _from_words(run, speaker)
+
+
+def _starts_segment(word: Word, previous: Word, text_so_far: str) -> bool:
+    if len(text_so_far) + len(word.text) <= PARAMETERS.max_characters and _continues(previous.text, word.text):
+        return False
+    return (
+        text.word_count(text_so_far) >= PARAMETERS.long_words
+        or len(text_so_far) > PARAMETERS.long_characters
+        or text.ends_sentence(text_so_far)
+        or word.start - previous.end > PARAMETERS.pause_seconds
+    )
+
+
+def _from_words(run: list[Word], speaker: str | None) -> Segment:
+    words = (run[0]._replace(text=run[0].text.lstrip()), *run[1:])
+    return Segment(words[0].start, words[-1].end, "".join(word.text for word in words), speaker, words)
 
 
 def _continues(before: str, piece: str) -> bool:
-    """Whether a piece is the rest of a word. Whisper gives "3.5", "e-mail" and "l'été" in pieces."""
+    """Tell whether a piece is the rest of a word. Whisper gives "3.5", "e-mail" and "l'été" in pieces."""
     if piece[0].isspace():
         return before[-1].isdigit() and _UNIT_SIGN.fullmatch(piece) is not None
     if piece.isascii():
@@ -71,7 +102,7 @@ def _continues(before: str, piece: str) -> bool:
 
 
 def joined_pieces(pieces: Iterable[Word]) -> list[Word]:
-    """The pieces of each word as one."""
+    """Return the words, with the pieces of each joined into one."""
     words: list[Word] = []
     for piece in pieces:
         if words and _continues(words[-1].text, piece.text):
@@ -82,21 +113,21 @@ def joined_pieces(pieces: Iterable[Word]) -> list[Word]:
 
 
 def with_whole_words(segments: Iterable[Segment]) -> Iterator[Segment]:
-    """Where a break between two segments falls inside a word, its first part moves on. No segment's start changes."""
-    held = None
+    """Yield the segments, with any word that is split between two moved to the second. No segment's start changes."""
+    previous = None
     for segment in segments:
-        if held and held.speaker == segment.speaker and text.splits_word(held.text, segment.text):
-            rest, _, part = held.text.rpartition(" ")
+        if previous and previous.speaker == segment.speaker and text.splits_word(previous.text, segment.text):
+            kept, _, moved = previous.text.rpartition(" ")
             words = segment.words
             if words:
-                words = (words[0]._replace(text=part + words[0].text), *words[1:])
-            segment = segment._replace(text=part + segment.text, words=words)
-            held = _shortened_to(held, rest) if rest else None
-        if held:
-            yield held
-        held = segment
-    if held:
-        yield held
+                words = (words[0]._replace(text=moved + words[0].text), *words[1:])
+            segment = segment._replace(text=moved + segment.text, words=words)
+            previous = _shortened_to(previous, kept) if kept else None
+        if previous:
+            yield previous
+        previous = segment
+    if previous:
+        yield previous
 
 
 def _shortened_to(segment: Segment, opening: str) -> Segment:
@@ -110,23 +141,27 @@ def _shortened_to(segment: Segment, opening: str) -> Segment:
 
 
 def timed_words(segment: Segment) -> Iterator[Word]:
-    """Where a cue has no word times, its words share it by their length."""
-    for start, end, said in segment.words or (Word(*segment[:3]),):
-        if said.isascii() and said.strip() and " " not in said[1:]:  # One word, as nearly all of Whisper's are.
-            yield Word(start, end, said)
+    """Yield the segment's words or pieces of words. Those without times of their own share their cue's by length."""
+    for timed in segment.words or (Word(segment.start, segment.end, segment.text),):
+        spelling = timed.text
+        if spelling.isascii() and spelling.strip() and " " not in spelling[1:]:  # one word, as most of Whisper's are
+            yield timed
             continue
-        pieces = _WORD.findall(said)
-        edges = [round(start + (end - start) * at / len(said), 3) for at in accumulate(map(len, pieces), initial=0)]
+        pieces = _WORD.findall(spelling)
+        seconds = timed.end - timed.start
+        offsets = accumulate(map(len, pieces), initial=0)
+        edges = [round(timed.start + seconds * offset / len(spelling), 3) for offset in offsets]
         yield from map(Word, edges, edges[1:], pieces)
 
 
 def whole_words(segment: Segment) -> list[Word]:
-    """Each word of a segment, with its own time or its share of the cue's."""
+    """Return each word of a segment, with its own time or its share of the cue's."""
     return joined_pieces(timed_words(segment))
 
 
 def trimmed(word: Word, pauses: list[Span]) -> Word:
-    """An aligner gives every pause to some word. Keep the word's longest stretch of sound."""
+    """Trim the word to its longest stretch between the sorted pauses, since an aligner gives each pause to a word."""
+    span = (word.start, word.end)
     near = pauses[max(0, bisect_left(pauses, (word.start,)) - 1) : bisect_left(pauses, (word.end,))]
-    start, end = max(gaps(near, word[:2], 0), key=lambda part: part[1] - part[0], default=word[:2])
+    start, end = max(gaps(near, span, 0), key=lambda part: part[1] - part[0], default=span)
     return Word(round(start, 3), round(end, 3), word.text)
