@@ -10,11 +10,14 @@ from testkit import making
 from tests import voices
 from tests.conftest import ingest, run, said
 from tests.voices import delayed, in_a_room, music, speech, timecode
+from video_context.core import settings
 from video_context.core.records import AudioTrack, Segment, Transcript, Word
 from video_context.extractors.sound import levels
-from video_context.extractors.speech import channels, delays, echoes, tracks, windows
+from video_context.extractors.speech import channels, delays, echoes, tracks, voice_activity
+from video_context.extractors.speech.listener import Listener, SpeechOptions
 from video_context.media import audio, ltc, probe
 from video_context.media.container import Damage
+from video_context.sources.recording import LocalRecording
 
 TAGS = "-metadata:s:a:0 language=fra -metadata:s:a:1 language=eng -disposition:a:0 0 -disposition:a:1 default"
 
@@ -35,8 +38,8 @@ def decoded(path):
     return np.concatenate(list(blocks(path)))
 
 
-def uses(path, language=None, asked=None, heard=()):
-    languages = iter(heard)
+def uses(path, language=None, asked=None, detected=()):
+    languages = iter(detected)
     chosen = tracks.choose(probe.probe(path), language, asked, lambda _: next(languages, "en"), lambda _: None)
     return [track.use for track in chosen]
 
@@ -88,16 +91,17 @@ def test_alternative_tracks_are_chosen_between_and_the_rest_are_all_used(tmp_pat
 
 def test_an_untagged_dub_is_told_by_its_language(tmp_path):
     path = voices.write(tmp_path / "a.mka", host(), speech(14, purpose=0))
-    assert uses(path, heard=["ja", "en"]) == ["speech", "other_language"]
-    assert uses(path, "en", heard=["ja", "en"]) == ["other_language", "speech"]
-    assert uses(path, asked=[2], heard=["en", "ja"]) == ["other_language", "speech"]
-    assert uses(path, heard=["en", "en"]) == ["speech", "speech"]
+    assert uses(path, detected=["ja", "en"]) == ["speech", "other_language"]
+    assert uses(path, "en", detected=["ja", "en"]) == ["other_language", "speech"]
+    assert uses(path, asked=[2], detected=["en", "ja"]) == ["other_language", "speech"]
+    assert uses(path, detected=["en", "en"]) == ["speech", "speech"]
 
 
 @pytest.mark.slow
 def test_the_asked_language_picks_among_real_untagged_tracks(lasting, shared, tmp_path):
     japanese = shared / "speech/fleurs/fleurs_ja_1837_clip4.wav"
-    making.ffmpeg("-i", japanese, "-t 7 -i", making.DEMO, "-map 0:a -map 1:a -c:a flac", path := tmp_path / "a.mka")
+    path = tmp_path / "a.mka"
+    making.ffmpeg("-i", japanese, "-t 7 -i", making.DEMO, "-map 0:a -map 1:a -c:a flac", path)
     text = said(lasting, ingest(lasting, path, language="en").video_id)
     assert "customers" in text and text.isascii()
 
@@ -130,6 +134,28 @@ def test_both_sides_of_a_call_are_transcribed_also_where_they_overlap(lasting, t
     assert "the file has 2 audio tracks" in ingest(lasting, path, audio_track=[1, 3]).error.detail
 
 
+def test_the_chosen_tracks_are_read_only_through_the_listeners_own_decoder(tmp_path, monkeypatch):
+    path = voices.write(tmp_path / "a.mka", 0 * host(), 0 * host())
+    reads = []
+
+    def read_channels(path, streams, start, end, damage):
+        reads.append((streams, start, end))
+        yield host()[:, None]
+
+    chosen = [
+        AudioTrack(number=1, title=None, language=None, use="duplicate"),
+        AudioTrack(number=2, title=None, language=None, use="speech", delay_seconds=0.5),
+    ]
+    options = SpeechOptions(known_tracks=chosen)
+    listener = Listener(LocalRecording(path), options, settings.load(), lambda _: None, lambda *_: None, read_channels)
+    monkeypatch.delattr(audio, "read")
+    assert levels.unpack(listener.levels()).max() > -25
+    assert listener.speech_window((0, 14))
+    (piece,) = listener.redecode([Segment(1, 3, "Words")], "en", lambda model, language, run, piece: piece)
+    assert np.array_equal(piece.samples, host()[voices.RATE // 2 : 7 * voices.RATE // 2])
+    assert reads == [([audio.AlignedStream(1, 0.5)], 0, end) for end in (math.inf, 14, math.inf)]
+
+
 def test_a_clip_of_a_file_that_was_never_ingested_has_each_voice_once(lasting, tmp_path):
     path = voices.write(tmp_path / "a.mka", 0.5 * host(), 0.5 * guest(), 0.5 * guest())
     assert run(lasting, "clip", path, 0, 14, "-o", tmp_path / "clip.wav").returncode == 0
@@ -152,8 +178,8 @@ def test_a_track_is_not_left_out_for_its_own_late_echo(tmp_path):
 def test_an_echo_counts_among_other_speech_but_not_if_it_is_rare_or_varies():
     early = speech(30, customers=0, purpose=16, deadline=23)
     late = delayed(0.5 * speech(30, customers=0), 1) + speech(30, certificate=9)
-    assert delays.between(early, late) == 1 and delays.between(early, speech(30, certificate=2)) is None
-    assert [delays.steady([1], 1), delays.steady([1], 6), delays.steady([1, 1, 0.5], 3)] == [1, 0, 0]
+    assert delays.measure_delay(early, late) == 1 and delays.measure_delay(early, speech(30, certificate=2)) is None
+    assert [delays.steady_delay([1], 1), delays.steady_delay([1], 6), delays.steady_delay([1, 1, 0.5], 3)] == [1, 0, 0]
 
 
 @pytest.mark.slow
@@ -176,11 +202,15 @@ def test_an_echo_on_another_channel_is_written_once_and_a_reply_is_kept():
 
     line = "we go to the homepage and then we click on users"
     assert (
-        len(echoes.merged([[sentence(0, line), sentence(6, "Okay")], [sentence(1.5, line), sentence(7.5, "Okay")]]))
+        len(
+            echoes.merge_transcripts(
+                [[sentence(0, line), sentence(6, "Okay")], [sentence(1.5, line), sentence(7.5, "Okay")]]
+            )
+        )
         == 2
     )
-    assert len(echoes.merged([[sentence(0, "Thank you")], [sentence(1, "Thank you")]])) == 2
-    assert len(echoes.merged([[sentence(0, line, pace=0.2)], [sentence(2.3, line)]])) == 2
+    assert len(echoes.merge_transcripts([[sentence(0, "Thank you")], [sentence(1, "Thank you")]])) == 2
+    assert len(echoes.merge_transcripts([[sentence(0, line, pace=0.2)], [sentence(2.3, line)]])) == 2
 
 
 @pytest.mark.parametrize("fps", [23.976, 25, 30])
@@ -237,7 +267,7 @@ def test_a_voice_on_any_channel_is_found_once_and_reaches_the_levels_and_the_dow
     path = voices.write(tmp_path / "a.wav", CHANNELS[case]())
     meter = levels.Meter()
     sound = np.concatenate(list(meter.passing(blocks(path))))
-    (pieces,) = windows.speech_in(sound, 0)
+    (pieces,) = voice_activity.find_speech(sound, 0)
     assert (
         abs(np.corrcoef(pieces[-1].samples, host()[round(pieces[-1].start * 16000) :][: len(pieces[-1].samples)])[0, 1])
         > 0.6
@@ -267,9 +297,8 @@ def test_the_first_words_after_music_are_heard_where_they_are_said(lasting, shar
         shared / "speech/librispeech/367-130732-0004.flac",
     )
     graph = "[0]apad=whole_dur=49[a];[1]atrim=0:40,aresample=16000,pan=mono|c0=c0[m];[a][m][2]concat=n=3:v=0:a=1"
-    making.ffmpeg(
-        *(part for clip in clips for part in ("-i", clip)), "-filter_complex", graph, path := tmp_path / "a.wav"
-    )
+    path = tmp_path / "a.wav"
+    making.ffmpeg(*(part for clip in clips for part in ("-i", clip)), "-filter_complex", graph, path)
     ingest(lasting, path)
     segments = json.loads(lasting.render_transcript(path, "json"))["segments"]
     assert not [each for each in segments if 10 < each["start"] < 88.5]

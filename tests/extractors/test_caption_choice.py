@@ -10,8 +10,8 @@ from testkit import making
 from tests import voices
 from tests.conftest import ingest, said
 from video_context.core.records import Segment, Word
-from video_context.extractors.speech import caption_checks
-from video_context.extractors.speech.whisper import Heard
+from video_context.extractors.speech import caption_checks, caption_comparison
+from video_context.extractors.speech.whisper import DecodedWindow
 from video_context.sources import sidecars
 
 OPENING = "Good morning. Today we look at why customers could not pay for forty minutes last month."
@@ -62,7 +62,8 @@ def test_captions_are_moved_only_from_a_timecode_at_which_they_fit(first, timeco
 
 
 def test_captions_at_the_start_timecode_begin_at_zero_and_none_lies_past_the_end(lasting, tmp_path):
-    making.ffmpeg("-f lavfi -i color=s=16x16:r=25:d=8 -timecode 09:59:58:00", path := tmp_path / "a.mov")
+    path = tmp_path / "a.mov"
+    making.ffmpeg("-f lavfi -i color=s=16x16:r=25:d=8 -timecode 09:59:58:00", path)
     path.with_suffix(".vtt").write_text(
         making.vtt([(36_000, 36_002, "Inside."), (36_001, 36_004, "Also."), (36_060, 36_062, "Outside.")])
     )
@@ -80,14 +81,16 @@ def test_captions_at_the_start_timecode_begin_at_zero_and_none_lies_past_the_end
 )
 def test_captions_that_are_not_the_speech_give_way_to_whisper(lasting, tmp_path, name, cues, reason):
     (tmp_path / name).write_text(making.vtt(cues))
-    status = ingest(lasting, path := spoken(tmp_path))
+    path = spoken(tmp_path)
+    status = ingest(lasting, path)
     assert status.capabilities.transcript.source == "whisper" and reason in status.notes[0]
     assert "customers" in said(lasting, path)
 
 
 def test_late_captions_are_moved_to_their_words(lasting, tmp_path):
     (tmp_path / "a.vtt").write_text(making.vtt([(8, 14.5, OPENING)]))
-    status = ingest(lasting, path := spoken(tmp_path, 15))
+    path = spoken(tmp_path, 15)
+    status = ingest(lasting, path)
     assert said(lasting, path) == OPENING and starts(lasting, path)[0] < 1 and "late" in status.notes[0]
 
 
@@ -113,7 +116,7 @@ def test_a_delay_is_measured_and_a_jump_in_it_is_seen(late_by, stays_up, delay, 
     cues = [
         Segment(5 * n + late_by(n), 5 * n + 2 + late_by(n) + stays_up, " ".join(s)) for n, s in enumerate(sentences)
     ]
-    comparison = caption_checks.compare(cues, Heard((), "en", words, [0.9] * len(words), loops=False))
+    comparison = caption_comparison.compare(cues, DecodedWindow((), "en", words, [0.9] * len(words), loops=False))
     assert comparison.delay == pytest.approx(delay, abs=0.15) and comparison.jumps == jumps
 
 
@@ -126,7 +129,8 @@ def test_captions_are_sampled_where_their_dialogue_begins_and_ends():
 
 def test_captions_of_a_longer_cut_are_not_used_when_their_end_falls_on_music(lasting, tmp_path):
     sound = voices.speech(50, customers=0, deadline=32)
-    voices.write(path := tmp_path / "a.wav", np.r_[sound[: 38 * voices.RATE], voices.music(42, 0.05)])
+    path = tmp_path / "a.wav"
+    voices.write(path, np.r_[sound[: 38 * voices.RATE], voices.music(42, 0.05)])
     last = "We now renew everything automatically, a whole month before the deadline."
     path.with_suffix(".vtt").write_text(making.vtt([(0, 7, OPENING), (72, 77.5, last)]))
     status = ingest(lasting, path)
@@ -138,9 +142,8 @@ def test_captions_from_before_a_late_cut_are_not_used(lasting, shared, tmp_path)
     whole = shared / "recordings/narrated_screencast.mp4"
     ingest(lasting, whole, visual=False)
     (tmp_path / "a.srt").write_bytes(lasting.render_transcript(whole, "srt"))
-    making.ffmpeg(
-        "-i", whole, "-vn -af", ["aselect='not(between(t,33,43))',asetpts=N/SR/TB"], path := tmp_path / "a.wav"
-    )
+    path = tmp_path / "a.wav"
+    making.ffmpeg("-i", whole, "-vn -af", ["aselect='not(between(t,33,43))',asetpts=N/SR/TB"], path)
     status = ingest(lasting, path)
     assert status.capabilities.transcript.source == "whisper" and "another cut" in status.notes[0]
 
@@ -148,7 +151,8 @@ def test_captions_from_before_a_late_cut_are_not_used(lasting, shared, tmp_path)
 def test_the_spoken_language_wins_and_a_translation_is_used_only_when_asked_for(lasting, tmp_path):
     for tag, cue in (("de", "Guten Morgen."), ("en", OPENING), ("en.forced", "Sign"), ("fr", "Bonjour.")):
         (tmp_path / f"a.{tag}.vtt").write_text(making.vtt([(0, 6.5, cue)]))
-    status = ingest(lasting, path := spoken(tmp_path))
+    path = spoken(tmp_path)
+    status = ingest(lasting, path)
     assert said(lasting, path) == OPENING and not status.notes
     status = ingest(lasting, path, language="fr")
     assert said(lasting, path) == "Bonjour." and status.capabilities.transcript.translation
@@ -161,7 +165,8 @@ def test_the_spoken_language_wins_and_a_translation_is_used_only_when_asked_for(
 @pytest.mark.parametrize("change", ["deleted", "emptied", "garbled", "cut short"])
 def test_a_stored_transcript_outlives_its_captions_until_it_is_forced(lasting, tmp_path, change):
     path = making.blank(tmp_path / f"{change}.mkv", 30)
-    (captions := path.with_suffix(".vtt")).write_text(making.vtt(CUES))
+    captions = path.with_suffix(".vtt")
+    captions.write_text(making.vtt(CUES))
     before = said(lasting, ingest(lasting, path, visual=False).video_id)
     captions.unlink()
     if change != "deleted":

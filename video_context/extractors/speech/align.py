@@ -1,97 +1,145 @@
-"""Giving the captions' own words their times, by aligning them to the sound."""
+"""Forced alignment: finding when each word of an existing transcript is spoken."""
 
+import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
 import numpy as np
 
-from video_context.core import segments as shaping
-from video_context.core import text
+from video_context.core import segments, text
 from video_context.core.records import Progress, Segment, Word
 from video_context.extractors.sound import levels
+from video_context.extractors.speech import channels
 from video_context.extractors.speech.whisper import Whisper
 from video_context.extractors.speech.windows import WINDOW_SECONDS, Piece
 from video_context.media.audio import RATE, Samples
 
-_SLACK_SECONDS = 0.5  # by which a cue's times may be off
-_PAUSE_SECONDS = 3  # A longer one may hold speech without captions, which would draw words to it.
-_MOST_BYTES = 700  # of text in a window, well inside Whisper's 448 tokens
+logger = logging.getLogger(__name__)
 
+_QUEUED_RUNS_PER_WORKER = 4  # bounds the sound that is held in memory
+
+
+@dataclass(frozen=True)
+class AlignmentParameters:
+    """How segments are grouped into runs that fit a window, and how their words are timed."""
+
+    slack_seconds: float = 0.5  # by which a cue's times may be off
+    max_pause_seconds: float = 3  # A longer one may hold speech without captions, which would draw words to it.
+    max_text_bytes: int = 700  # in a run, well inside Whisper's 448 tokens
+    min_sound_seconds: float = 0.2  # Less holds no word.
+    min_pause_seconds: float = 0.12  # A silence this long is trimmed from a word. A shorter one may be a consonant.
+
+
+PARAMETERS = AlignmentParameters()
 
 Outcome = TypeVar("Outcome")
-Hearing = Callable[[Whisper, str | None, list[Segment], Piece], Outcome]
+# Takes the model, the language, a run of segments and the sound of that run.
+SecondPass = Callable[[Whisper, str | None, list[Segment], Piece], Outcome]
 
 
-def over_runs(
-    said: list[Segment],
+def map_runs(
+    transcript: list[Segment],
     sound: Iterator[Samples],
-    hear: Callable[[list[Segment], Piece], Outcome],
+    process: Callable[[list[Segment], Piece], Outcome],
     workers: int,
     progress: Progress,
 ) -> list[Outcome]:
-    """Hears each run of segments that fits a window, with its sound."""
-    done: list[Outcome] = []
-    jobs = _with_sound(runs := _runs(said), sound)
+    """Call `process` on each run of segments that fits a window, with its part of the mono sound."""
+    runs = _group_into_runs(transcript)
+    jobs = zip(runs, _sound_of_runs(runs, sound), strict=True)
+    outcomes: list[Outcome] = []
     with ThreadPoolExecutor(workers) as pool:
-        while batch := list(islice(jobs, 4 * workers)):
-            for outcome in pool.map(lambda job: hear(*job), batch):
-                done.append(outcome)
-                progress(len(done) / len(runs))
-    return done
+        while batch := list(islice(jobs, _QUEUED_RUNS_PER_WORKER * workers)):
+            for outcome in pool.map(lambda job: process(*job), batch):
+                outcomes.append(outcome)
+                progress(len(outcomes) / len(runs))
+    return outcomes
 
 
-def _runs(said: list[Segment]) -> list[list[Segment]]:
+def _group_into_runs(transcript: list[Segment]) -> list[list[Segment]]:
     runs: list[list[Segment]] = []
-    for segment in said:
-        run = runs[-1] if runs else []
-        fits = run and segment.end - run[0].start <= WINDOW_SECONDS - 2 * _SLACK_SECONDS
-        if (
-            fits
-            and segment.start - run[-1].end < _PAUSE_SECONDS
-            and sum(len(s.text.encode()) for s in [*run, segment]) < _MOST_BYTES
-        ):
-            run.append(segment)
+    for segment in transcript:
+        if runs and _fits(runs[-1], segment):
+            runs[-1].append(segment)
         else:
             runs.append([segment])
     return runs
 
 
-def _with_sound(runs: list[list[Segment]], sound: Iterator[Samples]) -> Iterator[tuple[list[Segment], Piece]]:
-    buffer, begins = np.zeros(0, np.float32), 0
+def _fits(run: list[Segment], segment: Segment) -> bool:
+    return (
+        segment.end - run[0].start <= WINDOW_SECONDS - 2 * PARAMETERS.slack_seconds
+        and segment.start - run[-1].end < PARAMETERS.max_pause_seconds
+        and sum(len(each.text.encode()) for each in [*run, segment]) < PARAMETERS.max_text_bytes
+    )
+
+
+def _sound_of_runs(runs: list[list[Segment]], sound: Iterator[Samples]) -> Iterator[Piece]:
+    """Yield the sound of each run, from one pass through the recording."""
+    buffer = np.zeros(0, np.float32)
+    buffer_start = 0
     for index, run in enumerate(runs):
-        # The slack stops at a neighbouring cue, whose words would otherwise be heard and not written.
-        before = runs[index - 1][-1].end if index else 0
-        after = runs[index + 1][0].start if index + 1 < len(runs) else np.inf
-        start, end = run[0].start, max(segment.end for segment in run)
-        start, end = max(start - _SLACK_SECONDS, min(before, start)), min(end + _SLACK_SECONDS, max(after, end))
-        low = max(begins, round(start * RATE))
+        # The slack stops at a neighbouring cue, whose words would otherwise be in the sound and not in the text.
+        previous_end = runs[index - 1][-1].end if index else 0
+        next_start = runs[index + 1][0].start if index + 1 < len(runs) else np.inf
+        run_start = run[0].start
+        run_end = max(segment.end for segment in run)
+        start = max(run_start - PARAMETERS.slack_seconds, min(previous_end, run_start))
+        end = min(run_end + PARAMETERS.slack_seconds, max(next_start, run_end))
+        low = max(buffer_start, round(start * RATE))
         high = min(round(end * RATE), low + WINDOW_SECONDS * RATE)
-        pieces, reached = [buffer], begins + len(buffer)
-        while reached < high and (samples := next(sound, None)) is not None:
-            if reached <= low:
-                pieces, begins = [], reached
-            pieces.append(samples)
-            reached += len(samples)
-        buffer, begins = np.concatenate(pieces)[low - begins :], low
-        yield run, Piece(low / RATE, buffer[: max(0, high - low)])
+        blocks = [buffer]
+        buffer_end = buffer_start + len(buffer)
+        while buffer_end < high:
+            samples = next(sound, None)
+            if samples is None:
+                break
+            if buffer_end <= low:  # All that is held lies before the run.
+                blocks = []
+                buffer_start = buffer_end
+            blocks.append(samples)
+            buffer_end += len(samples)
+        buffer = np.concatenate(blocks)[low - buffer_start :]
+        buffer_start = low
+        yield Piece(low / RATE, buffer[: max(0, high - low)])
 
 
 def aligned(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
-    spread = [segment._replace(words=tuple(shaping.timed_words(segment))) for segment in run]
-    words = [word for segment in spread for word in segment.words]
-    found = iter(timed(whisper, language, words, piece) or words)
-    return [segment._replace(words=tuple(islice(found, len(segment.words)))) for segment in spread]
+    """Return the segments with a time for each word. Where alignment fails, words share their segment's time."""
+    words_by_segment = [list(segments.timed_words(segment)) for segment in run]
+    words = [word for of_segment in words_by_segment for word in of_segment]
+    return replace_words(run, words_by_segment, align_words(whisper, language, words, piece) or words)
 
 
-def timed(whisper: Whisper, language: str | None, words: list[Word], piece: Piece) -> list[Word] | None:
-    if piece.seconds < 0.2 or np.abs(piece.samples).max() < 1e-4:
+def replace_words(run: list[Segment], old_by_segment: list[list[Word]], new: list[Word]) -> list[Segment]:
+    """Deal the new words out to the segments in order, so that each gets as many as it had."""
+    remaining = iter(new)
+    return [
+        segment._replace(words=tuple(islice(remaining, len(old))))
+        for segment, old in zip(run, old_by_segment, strict=True)
+    ]
+
+
+def align_words(whisper: Whisper, language: str | None, words: list[Word], piece: Piece) -> list[Word] | None:
+    """Return the words with the times at which they are spoken in the piece, or None if they cannot be aligned."""
+    if piece.seconds < PARAMETERS.min_sound_seconds or channels.is_silent(piece.samples):
+        logger.debug(
+            "The words at %.1f s are not aligned: their %.1f s are too short or silent.", piece.start, piece.seconds
+        )
         return None
-    spoken = [word.text if word.text[0] == " " or not text.is_latin(word.text) else f" {word.text}" for word in words]
-    if not (spans := whisper.align(piece, spoken, language)):
+    spans = whisper.align(piece, [_with_leading_space(word.text) for word in words], language)
+    if not spans:
         return None
-    meter = levels.Meter()
-    list(meter.passing(iter([piece.samples])))
-    pauses = [(piece.start + a, piece.start + b) for a, b in levels.silences(levels.unpack(meter.packed), 0.12)]
-    return [shaping.trimmed(Word(*span, word.text), pauses) for word, span in zip(words, spans, strict=True)]
+    silences = levels.silences(levels.measure(piece.samples), PARAMETERS.min_pause_seconds)
+    pauses = [(piece.start + start, piece.start + end) for start, end in silences]
+    return [
+        segments.trimmed(Word(start, end, word.text), pauses) for word, (start, end) in zip(words, spans, strict=True)
+    ]
+
+
+def _with_leading_space(word: str) -> str:
+    """Spell a word as Whisper does, which puts a space even before a segment's first word in the Latin script."""
+    return word if word[0] == " " or not text.is_latin(word) else f" {word}"

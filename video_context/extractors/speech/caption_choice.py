@@ -1,5 +1,6 @@
 """Choosing the captions that are a recording's own speech, in its language and on its clock."""
 
+import logging
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,18 +12,35 @@ from video_context.core.errors import VideoContextError
 from video_context.core.records import Segment, Span
 from video_context.extractors.sound import levels
 from video_context.extractors.speech import caption_checks
+from video_context.extractors.speech.caption_comparison import CaptionComparison, compare
 from video_context.extractors.speech.listener import Listener, SpeechSample
 from video_context.extractors.speech.windows import WINDOW_SECONDS
 from video_context.sources.captions.caption_tracks import CaptionTrack
 
-_MEASURED_SECONDS = 45  # at each end, in which cues are held against the pauses
-_ALWAYS_CHECKED_SECONDS = 900  # Beside reading the screen of so long a video, listening costs next to nothing.
-_PAUSE_SECONDS = 0.2
-_MOST_STEPS = 20  # of 30 s, which gets past a film's credits
-_SAME_DELAY_SECONDS = 1.5  # Captions whose delay changes by more belong to another cut or frame rate.
+logger = logging.getLogger(__name__)
+
+_MAX_ERROR_CHARACTERS = 200  # of a parser's message in a note
+_LANGUAGE_SAMPLE_CUES = 500  # are plenty to guess a language from
 
 
-class Captions(NamedTuple):
+@dataclass(frozen=True)
+class CaptionChoiceParameters:
+    """When and where captions are checked against the sound."""
+
+    pause_check_seconds: float = 45  # at each end of the dialogue, in which cues are compared with the pauses
+    min_pause_seconds: float = 0.2  # A shorter silence may lie inside a word.
+    always_checked_seconds: float = 900  # Beside reading the screen of so long a video, Whisper costs next to nothing.
+    max_search_windows: int = 20  # of 30 s, in the search for speech, which gets past a film's credits
+    same_delay_seconds: float = 1.5  # Captions whose delay changes by more belong to another cut or frame rate.
+    language_sample_places: tuple[float, ...] = (0.1, 0.85)  # as shares of the length, clear of titles and credits
+
+
+PARAMETERS = CaptionChoiceParameters()
+
+
+class ChosenCaptions(NamedTuple):
+    """The cues of one caption track, with the language that they are in and the one that is spoken."""
+
     name: str
     cues: list[Segment]
     language: str | None
@@ -30,32 +48,32 @@ class Captions(NamedTuple):
 
     @property
     def is_translation(self) -> bool:
-        known = text.language_code(self.language)
-        return bool(known and self.spoken_language and known != self.spoken_language)
+        """Whether both languages are known, and differ."""
+        code = text.language_code(self.language)
+        return bool(code and self.spoken_language and code != self.spoken_language)
 
 
-class _Unusable(Exception):
-    """The reason completes the sentence "The captions in ... are not used, because"."""
+class _UnusableCaptions(Exception):
+    """Its message completes the sentence "The captions in ... are not used, because"."""
 
 
 @dataclass
 class CaptionChoice:
+    """The choice among one recording's caption tracks."""
+
     listener: Listener
     fetch_error: VideoContextError | None = None  # for captions that the site has, and did not give this time
-    _heard: dict[Span, SpeechSample | None] = field(default_factory=dict)  # None where there was no speech
+    _sample_cache: dict[Span, SpeechSample | None] = field(default_factory=dict)  # None where there was no speech
 
-    def best(self) -> Captions | None:
-        """The first usable track, in order of preference. The listener's notes say why any other was passed over."""
+    def best(self) -> ChosenCaptions | None:
+        """Return the first usable track, in order of preference. The listener's notes say why others were not used."""
         asked = self.listener.options.language
         tracks = [track for track in self.listener.recording.captions(asked) if not track.aside]
         if not tracks:
             return None
-        spoken = self._tagged_language
-        offered = {track.language for track in tracks} - {None}
-        # Recorders often tag any sound English, so a tag that no track agrees with is checked too.
-        if not asked and spoken not in offered and len(offered) > (0 if spoken else 1):
-            spoken = self._heard_language or spoken
+        spoken = self._spoken_language(tracks)
         wanted = asked or spoken
+        logger.debug("Of %d caption tracks, one in %s is wanted, and %s is spoken.", len(tracks), wanted, spoken)
 
         def preference(track: CaptionTrack) -> tuple[bool, bool, int, bool]:
             not_wanted = bool(wanted) and track.language not in (None, wanted)
@@ -65,10 +83,22 @@ class CaptionChoice:
         for track in sorted(tracks, key=preference):
             try:
                 if cues := self._read(track):
-                    return self._checked(track, cues, spoken)
-            except _Unusable as reason:
+                    return self._check(track, cues, spoken)
+            except _UnusableCaptions as reason:
+                logger.debug("The captions in %r are not used, because %s.", track.name, reason)
                 self.listener.notes.append(f"The captions in {track.name} are not used, because {reason}.")
         return None
+
+    def _spoken_language(self, tracks: list[CaptionTrack]) -> str | None:
+        """Return the sound's language by its tag, or by Whisper where the choice of captions turns on it."""
+        tagged = self._tagged_language
+        offered = {track.language for track in tracks} - {None}
+        if self.listener.options.language or tagged in offered or not self.listener.options.may_listen:
+            return tagged
+        # Recorders often tag any sound English, so a tag that no track agrees with is checked too.
+        if len(offered) > 1 or (tagged and offered):
+            return self._language_in(self._language_sample_spans()) or tagged
+        return tagged
 
     @cached_property
     def _tagged_language(self) -> str | None:
@@ -87,7 +117,8 @@ class CaptionChoice:
                 raise
             if isinstance(error, VideoContextError) and error.code in ("NETWORK", "YTDLP_FAILED"):
                 self.fetch_error = error
-            notes.append(f"The captions in {track.name} could not be read ({text.clean(str(error))[:200]}).")
+            cause = text.clean(str(error))[:_MAX_ERROR_CHARACTERS]
+            notes.append(f"The captions in {track.name} could not be read ({cause}).")
             return []
         if not cues:
             notes.append(f"There are no words in {track.name}.")
@@ -95,23 +126,27 @@ class CaptionChoice:
             notes.append(f"Read {track.name} as {encoding}, a guess. If letters look wrong, save it as UTF-8.")
         return cues
 
-    def _checked(self, track: CaptionTrack, cues: list[Segment], spoken: str | None) -> Captions:
+    def _check(self, track: CaptionTrack, cues: list[Segment], spoken: str | None) -> ChosenCaptions:
+        """Return the captions on the recording's clock, or raise `_UnusableCaptions`."""
         if caption_checks.is_telemetry(cues):
-            raise _Unusable("they are a log of readings, not speech")
-        recording, options, notes = self.listener.recording, self.listener.options, list[str]()
+            raise _UnusableCaptions("they are a log of readings, not speech")
+        recording = self.listener.recording
+        notes: list[str] = []  # The user gets these only if the captions are used.
         length = recording.declared_duration or math.inf
         if offset := caption_checks.timecode_offset(cues, length, recording.timecode_seconds):
             cues = caption_checks.shifted(cues, offset)
             notes.append(f"The captions in {track.name} count from {clock.stamp(offset)}, and were moved to 0:00:00.")
-        language = track.language or text.guess_language(" ".join(cue.text for cue in cues[:500]))
-        captions = Captions(track.name, cues, language, spoken)
-        if options.may_listen and self._is_in_doubt(track, captions, length):
-            captions = self._listened_to(captions, notes)
-        inside = [cue for cue in captions.cues if cue.start <= length + caption_checks.END_SLACK_SECONDS]
+        language = track.language or text.guess_language(" ".join(cue.text for cue in cues[:_LANGUAGE_SAMPLE_CUES]))
+        captions = ChosenCaptions(track.name, cues, language, spoken)
+        doubt = self._reason_for_doubt(track, captions, length) if self.listener.options.may_listen else None
+        if doubt:
+            logger.debug("The captions in %r are checked with Whisper, because %s.", track.name, doubt)
+            captions = self._check_with_whisper(captions, notes)
+        inside = [cue for cue in captions.cues if cue.start <= length + caption_checks.TIMING.end_slack_seconds]
         if len(inside) < len(captions.cues):
             overrun = f"run to {clock.stamp(captions.cues[-1].end)}, past the end of the video"
             if not inside:
-                raise _Unusable(f"they {overrun}")
+                raise _UnusableCaptions(f"they {overrun}")
             notes.append(f"The captions in {track.name} {overrun}. The cues after its end were left out.")
         if captions.is_translation:
             notes.append(
@@ -119,58 +154,57 @@ class CaptionChoice:
                 "For the speakers' own words, ingest with force_whisper=true."
             )
         self.listener.notes += notes
+        logger.debug("The captions in %r are used, with %d cues.", track.name, len(inside))
         return captions._replace(cues=inside)
 
-    def _is_in_doubt(self, track: CaptionTrack, captions: Captions, length: float) -> bool:
-        """Whisper takes two or three seconds, so it is spared where the tags and the pauses already agree."""
-        if captions.is_translation or captions.cues[-1].start > length + caption_checks.END_SLACK_SECONDS:
-            return True
+    def _reason_for_doubt(self, track: CaptionTrack, captions: ChosenCaptions, length: float) -> str | None:
+        """Return why Whisper should check the captions, which takes seconds. None where tags and pauses agree."""
+        if captions.is_translation:
+            return "they are tagged with another language than the sound"
+        if captions.cues[-1].start > length + caption_checks.TIMING.end_slack_seconds:
+            return "they run past the end"
         if not self.listener.recording.is_local:  # A site times its own captions, and the sound is not downloaded.
-            return False
+            return None
         if not captions.spoken_language and (track.language or captions.language != "en"):
-            return True
-        if self.listener.recording.about.video_stream is not None and length > _ALWAYS_CHECKED_SECONDS:
-            return True
-        if self._duration and len(captions.cues) < caption_checks.LEAST_CUES:
-            return True
-        for span in self._edge_spans(captions, _MEASURED_SECONDS):
-            silences = levels.silences(levels.unpack(self.listener.levels(*span)), _PAUSE_SECONDS)
-            pauses = [(span[0] + start, span[0] + end) for start, end in silences]
-            if not caption_checks.start_after_pauses(captions.cues, span, pauses):
-                return True
-        return False
+            return "the spoken language is not known"
+        if self.listener.recording.about.video_stream is not None and length > PARAMETERS.always_checked_seconds:
+            return "the check costs little beside so long a video"
+        if self._duration and len(captions.cues) < caption_checks.TIMING.min_cues:
+            return "they are too few to compare with the pauses"
+        for low, high in self._edge_spans(captions, PARAMETERS.pause_check_seconds):
+            silences = levels.silences(levels.unpack(self.listener.levels(low, high)), PARAMETERS.min_pause_seconds)
+            pauses = [(low + start, low + end) for start, end in silences]
+            if not caption_checks.start_after_pauses(captions.cues, (low, high), pauses):
+                return "too few of them start after a pause"
+        return None
 
-    def _listened_to(self, captions: Captions, notes: list[str]) -> Captions:
-        edges = self._edge_spans(captions, WINDOW_SECONDS)
-        compared = self._compared(captions, edges)
-        # Captions that are far off may point at music. Then the nearest speech further in stands for that end.
-        further_in = []
-        for edge, direction in zip(edges, (1, -1), strict=False):
-            is_settled = edge in compared and compared[edge].is_conclusive
-            if not is_settled and (span := self._next_speech(edge, direction)):
-                further_in.append(span)
-        compared |= self._compared(captions, further_in)
-        comparisons = list(compared.values())
-        heard_language = self._language_in(list(compared))
+    def _check_with_whisper(self, captions: ChosenCaptions, notes: list[str]) -> ChosenCaptions:
+        """Return the captions with the spoken language set and any delay removed, or raise `_UnusableCaptions`."""
+        by_span = self._compare_at_both_ends(captions)
+        comparisons = list(by_span.values())
         delays = [comparison.delay for comparison in comparisons if comparison.delay is not None]
+        detected = self._language_in(list(by_span))
+        code = text.language_code(captions.language)
         if delays:  # The same words are said, whatever the tags say.
-            captions = captions._replace(spoken_language=text.language_code(captions.language) or heard_language)
-        elif heard_language:
-            captions = captions._replace(spoken_language=heard_language)
-        known = text.language_code(captions.language)
+            captions = captions._replace(spoken_language=code or detected)
+        elif detected:
+            captions = captions._replace(spoken_language=detected)
         differing = sum(comparison.differs for comparison in comparisons)
-        if captions.is_translation and known == self.listener.options.language:
+        logger.debug("Of %d samples, %d have other words, and the delays are %s.", len(comparisons), differing, delays)
+        if captions.is_translation and code == self.listener.options.language:
             return captions
         if captions.is_translation and differing:
-            raise _Unusable(
-                f"they are a translation ('{known}'; '{captions.spoken_language}' is spoken). "
-                f"To use them all the same, ingest with language={known}"
+            raise _UnusableCaptions(
+                f"they are a translation ('{code}'; '{captions.spoken_language}' is spoken). "
+                f"To use them all the same, ingest with language={code}"
             )
         if differing > len(delays):
-            raise _Unusable("other words are said. To use them all the same, ingest with whisper_fallback=false")
+            raise _UnusableCaptions(
+                "other words are said. To use them all the same, ingest with whisper_fallback=false"
+            )
         jumps = any(comparison.jumps for comparison in comparisons)
-        if jumps or (delays and max(delays) - min(delays) > _SAME_DELAY_SECONDS):
-            raise _Unusable("they drift from the speech, as those of another cut or frame rate do")
+        if jumps or (delays and max(delays) - min(delays) > PARAMETERS.same_delay_seconds):
+            raise _UnusableCaptions("they drift from the speech, as those of another cut or frame rate do")
         if delays and all(delays):
             delay = fmean(delays)
             lateness = "late" if delay > 0 else "early"
@@ -178,17 +212,31 @@ class CaptionChoice:
             return captions._replace(cues=caption_checks.shifted(captions.cues, delay))
         return captions
 
+    def _compare_at_both_ends(self, captions: ChosenCaptions) -> dict[Span, CaptionComparison]:
+        edges = self._edge_spans(captions, WINDOW_SECONDS)
+        by_span = self._compare(captions, edges)
+        # Captions that are far off may point at music. Then the nearest speech further in stands for that end.
+        further_in = []
+        for edge, direction in zip(edges, (1, -1), strict=False):
+            if edge in by_span and by_span[edge].is_conclusive:
+                continue
+            if span := self._next_speech(edge, direction):
+                further_in.append(span)
+        return by_span | self._compare(captions, further_in)
+
     @property
     def _duration(self) -> float:
         """The length in seconds, or 0 if there is no sound. For a URL, this downloads the sound."""
-        return (self.listener.recording.about.duration or 0) if self.listener.has_sound else 0
+        if not self.listener.has_sound:
+            return 0
+        return self.listener.recording.about.duration or 0
 
-    def _edge_spans(self, captions: Captions, seconds: float) -> list[Span]:
+    def _edge_spans(self, captions: ChosenCaptions, seconds: float) -> list[Span]:
         return caption_checks.edge_spans(captions.cues, self._duration, seconds) if self._duration else []
 
     def _next_speech(self, span: Span, direction: int) -> Span | None:
         """Find the nearest span with speech: a later one if `direction` is 1, and an earlier one if it is -1."""
-        for step in range(1, _MOST_STEPS + 1):
+        for step in range(1, PARAMETERS.max_search_windows + 1):
             start, end = (time + direction * step * WINDOW_SECONDS for time in span)
             if end <= 0 or start >= self._duration:
                 break
@@ -196,35 +244,29 @@ class CaptionChoice:
                 return max(0, start), end
         return None
 
-    @property
-    def _inner_spans(self) -> list[Span]:
-        """Two stretches that are likely to be clear of a recording's titles and credits."""
+    def _language_sample_spans(self) -> list[Span]:
         if self._duration <= WINDOW_SECONDS:
             return [(0, self._duration)] if self._duration else []
-        starts = (round(share * (self._duration - WINDOW_SECONDS)) for share in (0.1, 0.85))
+        starts = (round(share * (self._duration - WINDOW_SECONDS)) for share in PARAMETERS.language_sample_places)
         return [(start, start + WINDOW_SECONDS) for start in starts]
-
-    @property
-    def _heard_language(self) -> str | None:
-        return self._language_in(self._inner_spans) if self.listener.options.may_listen else None
 
     def _language_in(self, spans: list[Span]) -> str | None:
         return next((sample.language for sample in self._samples(spans).values() if sample.language), None)
 
-    def _compared(self, captions: Captions, spans: list[Span]) -> dict[Span, caption_checks.Comparison]:
-        samples = self._samples(spans)
-        return {span: caption_checks.compare(captions.cues, sample.heard) for span, sample in samples.items()}
+    def _compare(self, captions: ChosenCaptions, spans: list[Span]) -> dict[Span, CaptionComparison]:
+        return {span: compare(captions.cues, sample.decoded) for span, sample in self._samples(spans).items()}
 
     def _samples(self, spans: list[Span]) -> dict[Span, SpeechSample]:
-        """Each span is transcribed once, however many caption tracks are held against it."""
-        unheard = [span for span in spans if span not in self._heard]
-        self._heard |= dict.fromkeys(unheard)
+        """Return a sample of each span that has speech. It is transcribed once, however many tracks are checked."""
+        new_spans = [span for span in spans if span not in self._sample_cache]
+        self._sample_cache |= dict.fromkeys(new_spans)
         try:
-            self._heard |= self.listener.samples(unheard)
+            self._sample_cache |= self.listener.sample_speech(new_spans)
         except VideoContextError as error:
             if error.code == "INGEST_INTERRUPTED":
                 raise
             note = f"The captions could not be checked against the sound ({error})."
             if note not in self.listener.notes:
                 self.listener.notes.append(note)
-        return {span: sample for span in spans if (sample := self._heard[span])}
+        samples = {span: self._sample_cache[span] for span in spans}
+        return {span: sample for span, sample in samples.items() if sample}

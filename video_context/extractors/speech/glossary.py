@@ -1,5 +1,6 @@
-"""Leaning Whisper toward the user's spellings, and toward nothing else."""
+"""Making Whisper prefer the user's spellings, without letting the prompt change any other word."""
 
+import logging
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -7,25 +8,32 @@ import regex
 
 from video_context.core import text
 
-_TERM_WORDS = 6
+logger = logging.getLogger(__name__)
+
+_MAX_TERM_WORDS = 6  # A longer difference is more than a spelling.
+_WORD = rf"\s*(?:[{text.UNSPACED}]|[^\s{text.UNSPACED}]+)"
 
 
 def as_prompt(terms: list[str], language: str) -> str:
-    """Whisper takes a spelling from earlier speech far more readily than from a list."""
+    """Return the terms as earlier speech, from which Whisper takes a spelling far more readily than from a list."""
     listed = ", ".join(terms)
     return f"We spoke about {listed}. Yes, {listed}" if language == "en" else f"{listed}. {listed}"
 
 
-def with_terms(plain: str, primed: str, terms: list[str]) -> str:
-    """A prompt disturbs other words too, so only its glossary terms are taken from the primed hearing."""
-    old, new = (regex.findall(rf"\s*(?:[{text.UNSPACED}]|[^\s{text.UNSPACED}]+)", each) for each in (plain, primed))
-    places = [found.span() for term in terms for found in regex.finditer(regex.escape(term), primed, regex.I)]
-    offsets, merged = list(accumulate(map(len, new), initial=0)), []
-    for tag, low, high, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        is_term = any(start < offsets[last] and end > offsets[first] for start, end in places)
-        merged += (
-            new[first:last]
-            if tag == "replace" and is_term and max(high - low, last - first) <= _TERM_WORDS
-            else old[low:high]
-        )
+def with_terms(plain: str, prompted: str, terms: list[str]) -> str:
+    """Return the plain text, with the prompted text's words only where those spell a glossary term."""
+    old = regex.findall(_WORD, plain)
+    new = regex.findall(_WORD, prompted)
+    term_places = [found.span() for term in terms for found in regex.finditer(regex.escape(term), prompted, regex.I)]
+    offsets = list(accumulate(map(len, new), initial=0))
+    merged = []
+    for change, old_low, old_high, new_low, new_high in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        old_words = old[old_low:old_high]
+        new_words = new[new_low:new_high]
+        has_term = any(start < offsets[new_high] and end > offsets[new_low] for start, end in term_places)
+        if change == "replace" and has_term and max(len(old_words), len(new_words)) <= _MAX_TERM_WORDS:
+            logger.debug("The glossary changes %r to %r.", old_words, new_words)
+            merged += new_words
+        else:
+            merged += old_words
     return "".join(merged)

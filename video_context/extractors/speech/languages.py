@@ -1,37 +1,60 @@
-"""Which language each piece of speech is in, judged with its neighbours."""
+"""Deciding which language each piece of speech is in, with the help of its neighbours."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-Chances = NDArray[np.float64]  # a row for each piece, and a column for each language
-
-_SWITCH = 1.75  # the cost of a change of language, in log odds
-_FAVOUR = 1.0  # for the language that the user named
-# Whisper can be sure that a laugh is Welsh. With these two, no piece under two seconds pays for two changes.
-_TELLING_SECONDS, _LEAST_CHANCE = 4, 1e-3
-_WORTH_CHECKING_SECONDS = 2.5
-_SURE, _SURE_AMONG_SEVERAL = 0.5, 0.8
+LanguageProbabilities = NDArray[np.float64]  # a row for each piece, and a column for each language
 
 
-def likeliest(chances: Chances, seconds: list[float], named: int | None) -> list[int]:
-    """A column for each row, by Viterbi. The path comes from, and returns to, the main language."""
-    scores = np.log((chances / chances.sum(axis=1, keepdims=True)).clip(_LEAST_CHANCE))
-    if named is not None:
-        scores[:, named] += _FAVOUR
-    scores *= np.minimum(1, np.array(seconds) / _TELLING_SECONDS)[:, None]
-    columns, main = np.arange(chances.shape[1]), int(scores.sum(axis=0).argmax())
-    best, steps = -_SWITCH * (columns != main), []
-    for row in [*scores, 0]:
-        steps.append(np.where(best >= best.max() - _SWITCH, columns, best.argmax()))
-        best = np.maximum(best, best.max() - _SWITCH) + row
-    path = [main]
-    for step in steps[:0:-1]:
-        path.append(int(step[path[-1]]))
-    return path[:0:-1]
+@dataclass(frozen=True)
+class LanguageParameters:
+    """How much evidence a change of language needs."""
+
+    switch_cost: float = 1.75  # in log odds, for each change of language
+    asked_bonus: float = 1.0  # in log odds, for the language that the user named
+    # Whisper can be certain of the wrong language for a laugh. So a shorter piece than this counts for less, and
+    # probabilities have a floor. Together, these keep any piece under two seconds in its neighbours' language.
+    full_weight_seconds: float = 4
+    min_probability: float = 1e-3
+    # A piece is encoded again alone if it is longer than this, and its language is less probable than these.
+    min_recheck_seconds: float = 2.5
+    sure_probability: float = 0.5
+    sure_probability_if_mixed: float = 0.8  # where several languages are spoken, and sway each other
+    sure_probability_of_sample: float = 0.7  # for one window to decide the language of a track or a recording
 
 
-def doubtful(chances: Chances, seconds: list[float], named: int | None) -> list[int]:
-    """The pieces to listen to alone, since the rest of their window may have coloured their chances."""
-    chosen = likeliest(chances, seconds, named)
-    sure = _SURE_AMONG_SEVERAL if len(set(chosen)) > 1 else _SURE
-    return [n for n, column in enumerate(chosen) if chances[n, column] < sure and seconds[n] > _WORTH_CHECKING_SECONDS]
+PARAMETERS = LanguageParameters()
+
+
+def likeliest(probabilities: LanguageProbabilities, seconds: list[float], asked_column: int | None) -> list[int]:
+    """Return the column of each piece's language, by Viterbi. The path starts and ends in the main language."""
+    scores = np.log((probabilities / probabilities.sum(axis=1, keepdims=True)).clip(PARAMETERS.min_probability))
+    if asked_column is not None:
+        scores[:, asked_column] += PARAMETERS.asked_bonus
+    scores *= np.minimum(1, np.array(seconds) / PARAMETERS.full_weight_seconds)[:, None]
+    columns = np.arange(probabilities.shape[1])
+    main = int(scores.sum(axis=0).argmax())
+    best = np.where(columns == main, 0, -PARAMETERS.switch_cost)
+    backpointers = []  # For each piece: its best language, given each language of what follows it.
+    for row in scores:
+        best = np.maximum(best, best.max() - PARAMETERS.switch_cost) + row
+        backpointers.append(np.where(best >= best.max() - PARAMETERS.switch_cost, columns, best.argmax()))
+    path = []
+    column = main
+    for pointers in reversed(backpointers):
+        column = int(pointers[column])
+        path.append(column)
+    return path[::-1]
+
+
+def doubtful(probabilities: LanguageProbabilities, seconds: list[float], asked_column: int | None) -> list[int]:
+    """Return the indexes of the pieces to encode alone, since the rest of their window may have swayed their row."""
+    chosen = likeliest(probabilities, seconds, asked_column)
+    sure = PARAMETERS.sure_probability_if_mixed if len(set(chosen)) > 1 else PARAMETERS.sure_probability
+    return [
+        index
+        for index, column in enumerate(chosen)
+        if probabilities[index, column] < sure and seconds[index] > PARAMETERS.min_recheck_seconds
+    ]

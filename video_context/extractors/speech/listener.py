@@ -1,5 +1,6 @@
-"""A recording's sound, from the right tracks, and Whisper to listen to it."""
+"""Reading a recording's sound from the right tracks, and running Whisper on it."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -11,17 +12,20 @@ from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import AudioTrack, ModelProgress, Progress, Segment, Span, track_delays
 from video_context.core.settings import Settings
 from video_context.extractors.sound.levels import STEP_SECONDS, Meter
-from video_context.extractors.speech import align, tracks, transcribe, whisper, windows
-from video_context.extractors.speech.whisper import Heard, Whisper
+from video_context.extractors.speech import align, languages, tracks, transcribe, whisper, windows
+from video_context.extractors.speech.speech_blocks import split_into_blocks
+from video_context.extractors.speech.whisper import DecodedWindow, DetectedLanguage, Whisper
 from video_context.extractors.speech.windows import Window
 from video_context.media import audio, mixing
 from video_context.media.container import Damage
 from video_context.sources.recording import Recording
 
-_SURE_OF_LANGUAGE = 0.7
+logger = logging.getLogger(__name__)
 
 
 class SpeechOptions(NamedTuple):
+    """What the user asked of a transcript, and what is known from a stored one."""
+
     language: str | None = None
     whisper_fallback: bool = True
     force_whisper: bool = False
@@ -32,97 +36,112 @@ class SpeechOptions(NamedTuple):
 
     @property
     def may_listen(self) -> bool:
+        """Whether Whisper may run."""
         return self.whisper_fallback or self.force_whisper
 
 
 class SpeechSample(NamedTuple):
-    heard: Heard
+    """One transcribed window, against which captions are checked."""
+
+    decoded: DecodedWindow
     language: str | None  # where Whisper is sure of it
 
 
 @dataclass
 class Listener:
+    """One recording's sound, for one job. Tracks are chosen, and Whisper is loaded, when they are first needed."""
+
     recording: Recording
     options: SpeechOptions
     settings: Settings
     progress: Progress
     fetching: ModelProgress
-    # Decodes the sound. A job puts its own here, so that its stages share one decode.
+    # Decodes the chosen tracks, each time that they are read. It is called with the first five arguments of
+    # `audio.read_channels`, by position. A job puts its own here, so that its stages share one decode.
     read_channels: Callable[..., Iterator[audio.Samples]] = audio.read_channels
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user
     damage: Damage = field(default_factory=Damage)
     model: Whisper | None = None  # once it has been needed
 
     @property
     def model_name(self) -> str:
+        """The name of the Whisper model, or an empty string if none has been needed."""
         return self.model.name if self.model else ""
 
     @cached_property
     def tracks(self) -> list[AudioTrack]:
         """What is done with each audio track, where there are several."""
-        if self.options.known_tracks:
-            return self.options.known_tracks
-        media = self.recording.sound(self.options.language)
-        return tracks.choose(media, self.options.language, self.options.asked_tracks, self._language_of, self.progress)
+        options = self.options
+        if options.known_tracks:
+            return options.known_tracks
+        media = self.recording.sound(options.language)
+        return tracks.choose(media, options.language, options.asked_tracks, self._detect_language, self.progress)
 
     @property
     def has_sound(self) -> bool:
+        """Whether the recording has an audio track. For a URL, this downloads the sound."""
         return bool(self.recording.sound(self.options.language).audio)
 
     def sound(self, start: float = 0, end: float = math.inf) -> Iterator[audio.Samples]:
-        """Blocks with a column for each channel of the tracks in use."""
+        """Return consecutive blocks at 16 kHz, with a column for each channel of the tracks in use."""
         media = self.recording.sound(self.options.language)
         numbers = [track.number for track in self.tracks if track.used]
         streams = tracks.streams(media, numbers, track_delays(self.tracks))
         return self.read_channels(media.path, streams, start, end, self.damage)
 
     def levels(self, start: float = 0, end: float = math.inf) -> bytes:
+        """Return the sound's levels between the two times, packed as `Meter` does."""
         meter = Meter()
         for _ in meter.passing(self.sound(start, end)):
-            self.progress(len(meter.packed) * STEP_SECONDS / (self.recording.about.duration or math.inf))
+            self._report_time(len(meter.packed) * STEP_SECONDS)
         return bytes(meter.packed)
 
-    def transcribe(self, sound: Iterator[audio.Samples], start: float) -> Iterator[transcribe.Part]:
-        def reached(time: float) -> None:
-            self.progress(time / (self.recording.about.duration or math.inf))
-
+    def transcribe(self, sound: Iterator[audio.Samples], start: float) -> Iterator[transcribe.TranscriptPart]:
+        """Yield the transcript of sound that begins at `start` seconds, part by part."""
         with failing_as("ASR_FAILED"):
-            yield from transcribe.transcribe(sound, start, self._load, self.options.language, reached)
+            yield from transcribe.transcribe(sound, start, self._load, self.options.language, self._report_time)
 
     def redecode(
-        self, said: list[Segment], language: str | None, hearing: align.Hearing[align.Outcome]
+        self, transcript: list[Segment], language: str | None, second_pass: align.SecondPass[align.Outcome]
     ) -> list[align.Outcome]:
-        """Run a second Whisper pass over segments that are already written."""
-        if not said:
+        """Run a second Whisper pass over segments that are already written, and return its outcome for each run."""
+        if not transcript:
             return []
         model = self._load()
         mono = map(mixing.mono, self.sound())
-        return align.over_runs(said, mono, partial(hearing, model, language), model.workers, self.progress)
+        return align.map_runs(transcript, mono, partial(second_pass, model, language), model.workers, self.progress)
 
     def speech_window(self, span: Span) -> Window | None:
-        """The fullest window of speech in the span."""
+        """Return the fullest window of speech in the span, or None if nobody speaks there."""
         self.progress(0)
-        blocks = windows.blocks(self.sound(*span), span[0], transcribe.BLOCK_SECONDS)
+        start, end = span
+        blocks = split_into_blocks(self.sound(start, end), start)
         found = [window for block in blocks for signal in block.signals for window in signal]
         return max(found, key=windows.length, default=None)
 
-    def samples(self, spans: list[Span]) -> dict[Span, SpeechSample]:
+    def sample_speech(self, spans: list[Span]) -> dict[Span, SpeechSample]:
         """Transcribe one window of speech in each span that has any."""
-        chosen = {span: window for span in spans if (window := self.speech_window(span))}
+        chosen = {}
+        for span in spans:
+            if window := self.speech_window(span):
+                chosen[span] = window
         if not chosen:
             return {}
         model = self._load()
 
-        def hear(window: Window) -> SpeechSample:
+        def sample(window: Window) -> SpeechSample:
             encoded = model.encode(window)
-            language, probability = model.language_of(encoded)
-            (heard,) = model.write([encoded], language)
-            return SpeechSample(heard, language if probability >= _SURE_OF_LANGUAGE else None)
+            language = model.detect_language(encoded)
+            (decoded,) = model.decode([encoded], language.code)
+            return SpeechSample(decoded, _code_if_sure(language))
 
         with failing_as("ASR_FAILED"), ThreadPoolExecutor(model.workers) as pool:
-            return dict(zip(chosen, pool.map(hear, chosen.values()), strict=True))
+            return dict(zip(chosen, pool.map(sample, chosen.values()), strict=True))
 
-    def _language_of(self, window: Window) -> str | None:
+    def _report_time(self, seconds: float) -> None:
+        self.progress(seconds / (self.recording.about.duration or math.inf))
+
+    def _detect_language(self, window: Window) -> str | None:
         if not self.options.may_listen:
             return None
         try:
@@ -132,13 +151,17 @@ class Listener:
                 raise
             self.notes.append(f"The languages of the audio tracks could not be checked ({error}).")
             return None
-        language, probability = model.language_of(model.encode(window))
-        return language if probability >= _SURE_OF_LANGUAGE else None
+        return _code_if_sure(model.detect_language(model.encode(window)))
 
     def _load(self) -> Whisper:
         with failing_as("ASR_FAILED"):
             model, note = whisper.load(self.settings, self.fetching)
         if note:
             self.notes.append(note)
-        self.model = model.expecting(list(self.options.glossary))
+        self.model = model.with_glossary(list(self.options.glossary))
         return self.model
+
+
+def _code_if_sure(language: DetectedLanguage) -> str | None:
+    logger.debug("A sample of speech is in %s, with a probability of %.2f.", language.code, language.probability)
+    return language.code if language.probability >= languages.PARAMETERS.sure_probability_of_sample else None

@@ -5,72 +5,95 @@ pause, or where the rest of a window has swayed the detection. It is less sure o
 """
 
 import logging
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
 from video_context.core import text
 from video_context.extractors.speech import windows
-from video_context.extractors.speech.whisper import Heard, Whisper
+from video_context.extractors.speech.whisper import DecodedWindow, Whisper
 from video_context.extractors.speech.windows import Piece
 from video_context.media.audio import RATE
-
-_SHORTEST_SECONDS = 3  # The language of a shorter sentence cannot be told.
-_SUSPECT_PROBABILITY = 0.7  # mean of a sentence's words
-_LEAST_LANGUAGE_PROBABILITY = 0.4
-_LEAST_PROBABILITY = 0.6  # of the words that replace others
-_LEAST_GAIN = 0.1  # in mean word probability
-_LEAST_TEXT = 0.5  # of the length of the words that are replaced, so that one sure word cannot replace a sentence
-_SEARCH_SECONDS = 0.4  # after a sentence's last word, for the quietest moment
 
 logger = logging.getLogger(__name__)
 
 
-def redecode(whisper: Whisper, heard: Heard) -> list[Heard]:
+@dataclass(frozen=True)
+class TranslationParameters:
+    """Which sentences are suspected of being translated, and what a second decoding must achieve."""
+
+    cut_search_seconds: float = 0.4  # A sentence is cut off at the quietest moment this soon after its last word.
+    min_cut_seconds: float = 1  # of sound on each side of a cut
+    min_sentence_seconds: float = 3  # The language of a shorter sentence cannot be told.
+    suspect_probability: float = 0.7  # Translated words have a lower mean probability.
+    min_language_probability: float = 0.4  # of the other language, for a second decoding to be worth its time
+    min_word_probability: float = 0.6  # mean, of the words that replace others
+    min_gain: float = 0.1  # in mean word probability
+    min_length_share: float = 0.5  # of the replaced text, so that one sure word cannot replace a sentence
+
+
+PARAMETERS = TranslationParameters()
+
+
+def redecode(whisper: Whisper, result: DecodedWindow) -> list[DecodedWindow]:
     """Return the piece as it is, or as its sentences if any of them proves to be in another language."""
-    if heard.loops or not heard.words:
-        return [heard]
-    sentences = _sentences(heard)
-    originals = [_original(whisper, sentence) for sentence in sentences]
+    if result.loops or not result.words:
+        return [result]
+    sentences = _split_sentences(result)
+    originals = [_decode_in_own_language(whisper, sentence) for sentence in sentences]
     if not any(originals):
-        return [heard]
+        return [result]
     return [original or sentence for original, sentence in zip(originals, sentences, strict=True)]
 
 
-def _sentences(heard: Heard) -> list[Heard]:
-    (piece,) = heard.window
-    cuts = [(0, 0)]  # the first word and the first sample of each sentence
-    for index, word in enumerate(heard.words[:-1], 1):
+def _split_sentences(result: DecodedWindow) -> list[DecodedWindow]:
+    piece = result.piece
+    margin = PARAMETERS.min_cut_seconds * RATE
+    word_cuts = [0]
+    sample_cuts = [0]
+    for index, word in enumerate(result.words[:-1], 1):
         low = round((word.end - piece.start) * RATE)
-        high = low + round(_SEARCH_SECONDS * RATE)
-        if text.ends_sentence(word.text) and cuts[-1][1] + RATE < low and high + RATE < len(piece.samples):
-            cuts.append((index, windows.quietest(piece.samples, low, high)))
-    cuts.append((len(heard.words), len(piece.samples)))
+        high = low + round(PARAMETERS.cut_search_seconds * RATE)
+        if text.ends_sentence(word.text) and sample_cuts[-1] + margin < low and high + margin < len(piece.samples):
+            word_cuts.append(index)
+            sample_cuts.append(windows.quietest(piece.samples, low, high))
+    word_cuts.append(len(result.words))
+    sample_cuts.append(len(piece.samples))
     return [
-        heard._replace(
+        result._replace(
             window=(Piece(piece.start + low / RATE, piece.samples[low:high]),),
-            words=heard.words[first:last],
-            probabilities=heard.probabilities[first:last],
+            words=result.words[first:stop],
+            probabilities=result.probabilities[first:stop],
         )
-        for (first, low), (last, high) in pairwise(cuts)
+        for (first, stop), (low, high) in zip(pairwise(word_cuts), pairwise(sample_cuts), strict=True)
     ]
 
 
-def _original(whisper: Whisper, sentence: Heard) -> Heard | None:
-    (piece,) = sentence.window
+def _decode_in_own_language(whisper: Whisper, sentence: DecodedWindow) -> DecodedWindow | None:
+    """Return the sentence in another language if that fits its sound clearly better, and else None."""
     before = fmean(sentence.probabilities)
-    if piece.seconds < _SHORTEST_SECONDS or before >= _SUSPECT_PROBABILITY:
+    if sentence.piece.seconds < PARAMETERS.min_sentence_seconds or before >= PARAMETERS.suspect_probability:
         return None
-    language, probability = whisper.quick_language_of(piece)
-    if language == sentence.language or probability < _LEAST_LANGUAGE_PROBABILITY:
+    language = whisper.guess_language(sentence.piece)
+    if language.code == sentence.language or language.probability < PARAMETERS.min_language_probability:
         return None
-    (fresh,) = whisper.write([whisper.encode(sentence.window)], language)
-    if fresh.loops or _length(fresh) < _LEAST_TEXT * _length(sentence):
+    (retried,) = whisper.decode([whisper.encode(sentence.window)], language.code)
+    if retried.loops or _text_bytes(retried) < PARAMETERS.min_length_share * _text_bytes(sentence):
         return None
-    after = fmean(fresh.probabilities)
-    logger.debug("Speech at %.1f s: %.2f as %s, %.2f as %s", piece.start, before, sentence.language, after, language)
-    return fresh if after >= max(_LEAST_PROBABILITY, before + _LEAST_GAIN) else None
+    after = fmean(retried.probabilities)
+    is_better = after >= max(PARAMETERS.min_word_probability, before + PARAMETERS.min_gain)
+    logger.debug(
+        "The sentence at %.1f s has a mean word probability of %.2f in %s and %.2f in %s, so it is taken for %s.",
+        sentence.piece.start,
+        before,
+        sentence.language,
+        after,
+        language.code,
+        language.code if is_better else sentence.language,
+    )
+    return retried if is_better else None
 
 
-def _length(heard: Heard) -> int:
-    """In bytes, which compare better between scripts than characters do."""
-    return sum(len(word.text.encode()) for word in heard.words)
+def _text_bytes(result: DecodedWindow) -> int:
+    """Return the length of the text in bytes, which compare better between scripts than characters do."""
+    return sum(len(word.text.encode()) for word in result.words)

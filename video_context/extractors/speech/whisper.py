@@ -1,15 +1,17 @@
-"""One pass of Whisper over windows of speech, through faster-whisper's model."""
+"""Loading Whisper, and running one pass of it over windows of speech, on the GPU or the CPU."""
 
+import logging
 import threading
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
 from copy import copy
+from dataclasses import dataclass
 from functools import wraps
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,36 +21,77 @@ from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress, Span, Word
 from video_context.core.settings import Settings, usable_cores
 from video_context.extractors.speech import glossary, windows
-from video_context.extractors.speech.windows import Window
+from video_context.extractors.speech.faster_whisper_adapter import (
+    AlignedWord,
+    EncoderOutput,
+    Hypothesis,
+    WhisperBackend,
+)
+from video_context.extractors.speech.windows import Piece, Window
 from video_context.media.audio import RATE
 from video_context.models import choices, manifest
+from video_context.models.warm_cache import WarmCache
 
-_MOST_WORKERS = 8  # each holds its own activations, so further cores become threads
-_LOOP_COMPRESSION = 2.4  # text that compresses better than this is a loop
-_NOISE = 0.15  # mean probability of the words that Whisper makes of a bark or a bang
-_MOST_TOKENS = 440
-_BEAM = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
+logger = logging.getLogger(__name__)
 
+_MAX_CPU_WORKERS = 8  # Each holds its own activations, so further cores become threads.
 _GPU_WORKERS = 4
+_MAX_ALIGNED_TOKENS = 440  # The decoder holds 448, with its special tokens.
+
+
+@dataclass(frozen=True)
+class DecodingParameters:
+    """How Whisper decodes, and which of its output is not believed."""
+
+    beam_size: int = 5  # The decoder waits on memory, so a beam costs little more than greedy search.
+    repetition_penalty: float = 1.1  # for the retries, where it breaks a loop
+    # Whisper's own test for silence: the no-speech probability is above the first, and the text's score below the next.
+    no_speech_probability: float = 0.6
+    no_speech_log_probability: float = -1
+    noise_probability: float = 0.15  # The words that Whisper makes of a bark or a bang have a lower mean probability.
+    loop_compression_ratio: float = 2.4  # Text that compresses better than this is a loop.
+    # A word that lasts longer than these two allow has swallowed a pause, or skipped speech.
+    max_word_seconds: float = 0.5
+    max_word_seconds_per_byte: float = 0.08
+
+
+PARAMETERS = DecodingParameters()
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
 
-class Encoded(NamedTuple):
+class EncodedWindow(NamedTuple):
+    """A window of speech with the encoder's output for it, which can be decoded many times."""
+
     window: Window
-    states: NDArray[np.float32]  # a row for each 20 ms
-    frames: int
+    output: EncoderOutput
 
 
-class Heard(NamedTuple):
+class DetectedLanguage(NamedTuple):
+    """The likeliest language of some speech."""
+
+    code: str
+    probability: float
+
+
+class DecodedWindow(NamedTuple):
+    """The words that Whisper found in a window, on the recording's clock."""
+
     window: Window
     language: str
     words: list[Word]
-    probabilities: list[float]
-    loops: bool
+    probabilities: list[float]  # one for each word
+    loops: bool  # The decoder repeated itself, so the words are not to be believed.
 
-    def by_piece(self) -> list["Heard"]:
+    @property
+    def piece(self) -> Piece:
+        """The only piece of a window that has just one, as after `by_piece`."""
+        (piece,) = self.window
+        return piece
+
+    def by_piece(self) -> list["DecodedWindow"]:
+        """Split the result into one for each piece. A word goes to the piece that holds its middle."""
         starts = [piece.start for piece in self.window]
         parts = [self._replace(window=(piece,), words=[], probabilities=[]) for piece in self.window]
         for word, probability in zip(self.words, self.probabilities, strict=True):
@@ -63,33 +106,24 @@ class _Device:
 
     def __init__(self, location: str, cuda: bool) -> None:
         self._location = location
-        self._moving = threading.Lock()
+        self._lock = threading.Lock()
         self.cuda = cuda
         self.failure: str | None = None
-        self.workers = _GPU_WORKERS if cuda else min(usable_cores(), _MOST_WORKERS)
-        self.model = self._open(cuda)
+        self.workers = _GPU_WORKERS if cuda else min(usable_cores(), _MAX_CPU_WORKERS)
+        self.backend = self._open(cuda)
 
     def move_to_cpu(self, error: Exception) -> None:
         """Load the same weights on the CPU, since windows that are under way were encoded by them."""
-        with self._moving:
+        with self._lock:
             if self.cuda:
-                self.model = self._open(cuda=False)
+                logger.debug("Whisper moves to the CPU, because the GPU failed with %r.", error)
+                self.backend = self._open(cuda=False)
                 self.failure = text.clean(str(error))
                 self.cuda = False
 
-    def _open(self, cuda: bool) -> Any:
-        from faster_whisper import WhisperModel
-
-        model = WhisperModel(
-            self._location,
-            device="cuda" if cuda else "cpu",
-            compute_type="auto" if cuda else "int8",
-            cpu_threads=max(1, usable_cores() // self.workers),
-            num_workers=self.workers,
-        )
-        # In single precision the sum depends on BLAS's thread count, and int8 turns that into other words.
-        model.feature_extractor.mel_filters = model.feature_extractor.mel_filters.astype(np.float64)
-        return model
+    def _open(self, cuda: bool) -> WhisperBackend:
+        threads_per_worker = max(1, usable_cores() // self.workers)
+        return WhisperBackend(self._location, cuda, self.workers, threads_per_worker)
 
 
 def _with_cpu_fallback(
@@ -112,12 +146,14 @@ def _with_cpu_fallback(
 
 
 class Whisper:
+    """A loaded Whisper model. As many threads as `workers` can compute with it at once."""
+
     def __init__(self, location: str, name: str, cuda: bool) -> None:
         self.name = name
         self._glossary: list[str] = []
         self._device = _Device(location, cuda)
         self.workers = self._device.workers
-        self.languages: list[str] = self._model.supported_languages
+        self.languages = self._backend.languages
 
     @property
     def note(self) -> str | None:
@@ -126,141 +162,142 @@ class Whisper:
         return f"CUDA failed ({failure}), so Whisper went on more slowly on the CPU." if failure else None
 
     @property
-    def _model(self) -> Any:
-        return self._device.model
+    def _backend(self) -> WhisperBackend:
+        return self._device.backend
 
-    def expecting(self, glossary: list[str]) -> "Whisper":
-        """The same model, leaning toward these spellings."""
-        primed = copy(self)
-        primed._glossary = glossary
-        return primed
-
-    @_with_cpu_fallback
-    def align(self, piece: windows.Piece, words: list[str], language: str | None) -> list[Span] | None:
-        """When each of the given words is spoken. None if they are too many for one window."""
-        encoded = self.encode((piece,))
-        tokenizer = self._tokenizer(language if language in self.languages else self.language_of(encoded)[0])
-        spelt = [tokenizer.encode(word) for word in words]
-        if sum(map(len, spelt)) > _MOST_TOKENS:
-            return None
-        (result,) = self._model.model.align(
-            _batch([encoded.states]), tokenizer.sot_sequence, [[t for word in spelt for t in word]], encoded.frames
-        )
-        tokens, steps = np.array(result.alignments).T
-        firsts = np.searchsorted(tokens, np.cumsum([0, *map(len, spelt)])).clip(0, len(steps) - 1)
-        return list(pairwise((piece.start + steps[firsts] / self._model.tokens_per_second).tolist()))
+    def with_glossary(self, terms: list[str]) -> "Whisper":
+        """Return a model that shares these weights, and prefers the given spellings."""
+        model = copy(self)
+        model._glossary = terms
+        return model
 
     def try_out(self) -> None:
         """Compute something, with no fallback, so that a device that cannot do so raises its error."""
-        self.language_of(self._encode((windows.Piece(0, np.zeros(RATE, np.float32)),)))
+        silence = Piece(0, np.zeros(RATE, np.float32))
+        self.detect_language(self._encode((silence,)))
 
     @_with_cpu_fallback
-    def encode(self, window: Window) -> Encoded:
+    def encode(self, window: Window) -> EncodedWindow:
+        """Run the encoder on the window's pieces, joined without their pauses."""
         return self._encode(window)
 
-    @_with_cpu_fallback
-    def quick_language_of(self, piece: windows.Piece) -> tuple[str, float]:
-        """Encode only the piece and not 30 s, which takes a tenth of the time and is good enough for a guess."""
-        samples = np.pad(piece.samples, (0, RATE))[: windows.WINDOW_SECONDS * RATE]
-        encoded = self._encode((piece._replace(samples=samples),), padded=False)
-        return self.language_of(encoded._replace(states=_odd_rows(encoded.states)))
-
-    def _encode(self, window: Window, padded: bool = True) -> Encoded:
-        from ctranslate2 import DataType
-        from faster_whisper.audio import pad_or_trim
-
-        features = self._model.feature_extractor(np.concatenate([piece.samples for piece in window]))[:, :-1]
-        features = features.astype(np.float32)
-        states = self._model.model.encode(_batch([pad_or_trim(features) if padded else features]), to_cpu=True)
-        return Encoded(window, np.array(states.to(DataType.float32))[0], features.shape[1])
-
-    def language_of(self, encoded: Encoded) -> tuple[str, float]:
-        chances = self._chances(encoded.states)
-        return self.languages[int(chances.argmax())], float(chances.max())
-
-    def language_chances(self, encoded: Encoded) -> list[NDArray[np.float64]]:
-        """For each piece, over `languages`. Its own rows of the window's states tell, with no second encoding."""
-        pace, last = self._model.tokens_per_second, len(encoded.states) - 1
-        edges = accumulate((piece.seconds * pace for piece in encoded.window), initial=0)
-        rows = (encoded.states[min(int(start), last) : int(end) + 1] for start, end in pairwise(edges))
-        return [self._chances(_odd_rows(each)) for each in rows]
+    def _encode(self, window: Window) -> EncodedWindow:
+        return EncodedWindow(window, self._backend.encode(np.concatenate([piece.samples for piece in window])))
 
     @_with_cpu_fallback
-    def write(self, batch: list[Encoded], language: str, strict: bool = False, prompt: str = "") -> list[Heard]:
-        """A batch shares the reading of the decoder's weights, and gives each window the words it would get alone."""
-        from faster_whisper.transcribe import get_suppressed_tokens
+    def detect_language(self, encoded: EncodedWindow) -> DetectedLanguage:
+        """Return the likeliest language of the whole window."""
+        return self._likeliest(self._backend.language_probabilities(encoded.output.states, is_excerpt=False))
 
-        tokenizer = self._tokenizer(language)
+    @_with_cpu_fallback
+    def guess_language(self, piece: Piece) -> DetectedLanguage:
+        """Return the piece's likeliest language without padding it to 30 s, which takes a tenth of the time."""
+        with_silence_after = np.pad(piece.samples, (0, RATE))[: windows.WINDOW_SECONDS * RATE]
+        output = self._backend.encode(with_silence_after, padded=False)
+        return self._likeliest(self._backend.language_probabilities(output.states, is_excerpt=True))
 
-        def decode(before: str) -> Any:
-            context = [tokenizer.sot_prev, *tokenizer.encode(f" {before}.")[:200]] if before else []
-            return self._model.model.generate(
-                _batch([encoded.states for encoded in batch]),
-                [[*context, *tokenizer.sot_sequence, tokenizer.no_timestamps]] * len(batch),
-                beam_size=_BEAM,
-                repetition_penalty=1.1 if strict else 1,
-                return_scores=True,
-                return_no_speech_prob=True,
-                suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
+    def _likeliest(self, probabilities: NDArray[np.float64]) -> DetectedLanguage:
+        return DetectedLanguage(self.languages[int(probabilities.argmax())], float(probabilities.max()))
+
+    @_with_cpu_fallback
+    def language_probabilities(self, encoded: EncodedWindow) -> list[NDArray[np.float64]]:
+        """Return the probabilities of `languages` for each piece, from its own rows of the window's encoder states."""
+        states = encoded.output.states
+        edges = accumulate((piece.seconds * self._backend.states_per_second for piece in encoded.window), initial=0)
+        excerpts = (states[min(int(start), len(states) - 1) : int(end) + 1] for start, end in pairwise(edges))
+        return [self._backend.language_probabilities(excerpt, is_excerpt=True) for excerpt in excerpts]
+
+    @_with_cpu_fallback
+    def decode(
+        self, batch: list[EncodedWindow], language: str, penalize_repetition: bool = False, prompt: str = ""
+    ) -> list[DecodedWindow]:
+        """Return the timed words of each window. A batch is quicker, and gives the same words as one at a time."""
+        outputs = [encoded.output for encoded in batch]
+        penalty = PARAMETERS.repetition_penalty if penalize_repetition else 1
+        hypotheses = self._backend.generate(outputs, language, prompt, PARAMETERS.beam_size, penalty)
+        if self._glossary:
+            glossary_prompt = glossary.as_prompt(self._glossary, language)
+            prompted = self._backend.generate(outputs, language, glossary_prompt, PARAMETERS.beam_size, penalty)
+            hypotheses = [
+                self._with_glossary_terms(plain, other, language)
+                for plain, other in zip(hypotheses, prompted, strict=True)
+            ]
+        return [
+            self._with_times(encoded, hypothesis, language)
+            for encoded, hypothesis in zip(batch, hypotheses, strict=True)
+        ]
+
+    def _with_glossary_terms(self, plain: Hypothesis, prompted: Hypothesis, language: str) -> Hypothesis:
+        plain_text = self._backend.detokenize(plain.tokens, language)
+        merged = glossary.with_terms(plain_text, self._backend.detokenize(prompted.tokens, language), self._glossary)
+        if merged == plain_text:
+            return plain
+        return plain._replace(tokens=self._backend.tokenize(merged, language))
+
+    def _with_times(self, encoded: EncodedWindow, hypothesis: Hypothesis, language: str) -> DecodedWindow:
+        is_silence = (
+            hypothesis.no_speech_probability > PARAMETERS.no_speech_probability
+            and hypothesis.mean_log_probability < PARAMETERS.no_speech_log_probability
+        )
+        if is_silence or not hypothesis.tokens:
+            logger.debug(
+                "The window at %.1f s has no words: its no-speech probability is %.2f, and its score is %.2f.",
+                encoded.window[0].start,
+                hypothesis.no_speech_probability,
+                hypothesis.mean_log_probability,
             )
-
-        results, heard = decode(prompt), []
-        primed = decode(glossary.as_prompt(self._glossary, language)) if self._glossary else None
-        for index, ((window, states, frames), result) in enumerate(zip(batch, results, strict=True)):
-            tokens = [token for token in result.sequences_ids[0] if token < tokenizer.eot]
-            if primed:
-                plain, leaning = tokenizer.decode(tokens), tokenizer.decode(primed[index].sequences_ids[0])
-                if (merged := glossary.with_terms(plain, leaning, self._glossary)) != plain:
-                    tokens = tokenizer.encode(merged)
-            noise = not tokens or (result.no_speech_prob > 0.6 and result.scores[0] < -1)  # Whisper's own test
-            aligned = [] if noise else self._model.find_alignment(tokenizer, [tokens], _batch([states]), frames)[0]
-            heard.append(_heard(window, language, aligned))
-        return heard
-
-    def _tokenizer(self, language: str) -> Any:
-        from faster_whisper.tokenizer import Tokenizer
-
-        return Tokenizer(self._model.hf_tokenizer, self._model.model.is_multilingual, "transcribe", language)
+            return DecodedWindow(encoded.window, language, [], [], loops=False)
+        aligned = self._backend.align_words(encoded.output, hypothesis.tokens, language)
+        return _decoded_window(encoded.window, language, aligned)
 
     @_with_cpu_fallback
-    def _chances(self, states: NDArray[np.float32]) -> NDArray[np.float64]:
-        if not self._model.model.is_multilingual:
-            return np.ones(1)
-        told = dict(self._model.model.detect_language(_batch([states]))[0])
-        return np.array([told.get(f"<|{language}|>", 0) for language in self.languages])
+    def align(self, piece: Piece, words: list[str], language: str | None) -> list[Span] | None:
+        """Return when each of the given words is spoken, or None if they are too many for one window."""
+        encoded = self.encode((piece,))
+        if language is None or language not in self.languages:
+            language = self.detect_language(encoded).code
+        tokens_by_word = [self._backend.tokenize(word, language) for word in words]
+        tokens = list(chain.from_iterable(tokens_by_word))
+        if len(tokens) > _MAX_ALIGNED_TOKENS:
+            logger.debug(
+                "The words at %.1f s are not aligned, because %d tokens are too many.", piece.start, len(tokens)
+            )
+            return None
+        boundaries = self._backend.token_boundaries(encoded.output, tokens, language)
+        first_tokens = list(accumulate(map(len, tokens_by_word), initial=0))
+        return list(pairwise((piece.start + boundaries[first_tokens]).tolist()))
 
 
-def _odd_rows(states: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Drop the last of an even number of rows, because CTranslate2 takes 80 or 128 rows for a spectrogram."""
-    return states if len(states) % 2 else states[:-1]
-
-
-def _batch(arrays: list[NDArray[np.float32]]) -> Any:
-    from ctranslate2 import StorageView
-
-    return StorageView.from_array(np.ascontiguousarray(np.stack(arrays)))
-
-
-def _heard(window: Window, language: str, aligned: list[dict[str, Any]]) -> Heard:
+def _decoded_window(window: Window, language: str, aligned: list[AlignedWord]) -> DecodedWindow:
+    """Move the words to the recording's clock, join punctuation to them, and test them for noise and loops."""
     words: list[Word] = []
     probabilities = []
     for entry in aligned:
-        said = " " * entry["word"].startswith(" ") + text.clean(entry["word"])
-        if any(map(str.isalnum, said)):
-            start, end = windows.real_span(window, float(entry["start"]), float(entry["end"]))
-            longest = 0.5 + 0.08 * len(said.encode())  # A longer word has swallowed a pause, or skipped speech.
-            words.append(Word(round(max(start, end - longest), 3), end, said))
-            probabilities.append(float(entry["probability"]))
-        elif words and said.strip():
-            words[-1] = words[-1]._replace(text=words[-1].text + said)
-    if not words or fmean(probabilities) < _NOISE:
-        return Heard(window, language, [], [], loops=False)
+        spelling = text.clean(entry.text)
+        if entry.text.startswith(" "):
+            spelling = f" {spelling}"
+        if any(map(str.isalnum, spelling)):
+            start, end = windows.recording_span(window, entry.start, entry.end)
+            longest = PARAMETERS.max_word_seconds + PARAMETERS.max_word_seconds_per_byte * len(spelling.encode())
+            words.append(Word(round(max(start, end - longest), 3), end, spelling))
+            probabilities.append(entry.probability)
+        elif words and spelling.strip():
+            words[-1] = words[-1]._replace(text=words[-1].text + spelling)
+    confidence = fmean(probabilities) if words else 0
+    if confidence < PARAMETERS.noise_probability:
+        logger.debug("The window at %.1f s is noise: its mean word probability is %.2f.", window[0].start, confidence)
+        return DecodedWindow(window, language, [], [], loops=False)
     whole = "".join(word.text for word in words).encode()
-    return Heard(window, language, words, probabilities, len(whole) > _LOOP_COMPRESSION * len(zlib.compress(whole)))
+    compressed_size = len(zlib.compress(whole))
+    loops = len(whole) > PARAMETERS.loop_compression_ratio * compressed_size
+    if loops:
+        logger.debug(
+            "The window at %.1f s is a loop: %d bytes compress to %d.", window[0].start, len(whole), compressed_size
+        )
+    return DecodedWindow(window, language, words, probabilities, loops)
 
 
-_loaded: dict[tuple[object, ...], Whisper] = {}
-_loading = threading.Lock()
+_warm_models = WarmCache[Whisper]()
 
 
 def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | None]:
@@ -271,26 +308,32 @@ def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | No
             whisper = _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=True)
             return whisper, whisper.note
         except (RuntimeError, ValueError) as error:
+            logger.debug("Whisper is loaded on the CPU, because the GPU failed with %r.", error)
             note = f"CUDA failed ({text.clean(str(error))}), so Whisper ran on the CPU."
     try:
         return _open(choices.asr_model(settings, cuda=False), settings, fetching, cuda=False), note
     except VideoContextError as error:
         if not cuda or error.code != "NETWORK":
             raise
-    # Offline, the CPU's smaller model cannot be had, but the GPU's model runs on the CPU too.
+    logger.debug("The CPU's smaller model cannot be downloaded, so the GPU's model runs on the CPU.")
     return _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=False), note
 
 
 def _open(model: manifest.Pin | str, settings: Settings, fetching: ModelProgress, cuda: bool) -> Whisper:
-    """The files are hashed when they are loaded, and not again while the model is in memory."""
-    location = model if isinstance(model, str) else str(model.folder(settings.models_dir))
-    with _loading:
-        if (location, cuda) not in _loaded:
-            if isinstance(model, manifest.Pin):
-                manifest.ensure(model, settings.models_dir, fetching)
-            whisper = Whisper(location, Path(model).name if isinstance(model, str) else model.name, cuda)
-            if cuda:  # A broken CUDA install only shows when something is computed.
-                whisper.try_out()
-            _loaded.clear()
-            _loaded[location, cuda] = whisper
-        return _loaded[location, cuda]
+    """Return the model on that device. Its files are hashed when it is loaded, and not while it stays in memory."""
+    if isinstance(model, str):
+        location = model
+        name = Path(model).name
+    else:
+        location = str(model.folder(settings.models_dir))
+        name = model.name
+
+    def load_from_disk() -> Whisper:
+        if isinstance(model, manifest.Pin):
+            manifest.ensure(model, settings.models_dir, fetching)
+        whisper = Whisper(location, name, cuda)
+        if cuda:  # A broken CUDA install only shows when something is computed.
+            whisper.try_out()
+        return whisper
+
+    return _warm_models.get((location, cuda), load_from_disk)
