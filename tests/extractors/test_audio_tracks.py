@@ -277,6 +277,7 @@ def test_a_voice_on_any_channel_is_found_once_and_reaches_the_levels_and_the_dow
     assert max(abs(np.corrcoef(side, host()[: len(side)])[0, 1]) for side in stereo.T) > 0.7
 
 
+@pytest.mark.slow
 def test_a_voice_that_reaches_two_unrelated_channels_is_written_once(lasting, tmp_path):
     noise = np.random.default_rng(1).normal(0, 1, 40 * voices.RATE) * np.repeat(
         np.random.default_rng(2).random(400) ** 4, 1600

@@ -39,7 +39,9 @@ def test_silence_and_noise_yield_no_words(lasting, tmp_path, sound):
     assert (status.stage, status.error, status.capabilities.transcript.segment_count) == ("done", None, 0)
 
 
-@pytest.mark.parametrize("name", ["music_steady_beat.ogg", "audio_with_cover_art.mp3"])
+@pytest.mark.parametrize(
+    "name", [pytest.param("music_steady_beat.ogg", marks=pytest.mark.slow), "audio_with_cover_art.mp3"]
+)
 def test_music_and_other_sounds_yield_no_words(lasting, shared, name):
     assert said(lasting, ingest(lasting, shared / "video" / name).video_id) == ""
 
