@@ -181,11 +181,14 @@ def test_each_refusal_has_its_code(monkeypatch, site, tmp_path, message, code):
 
 
 def test_a_forbidden_link_is_said_to_have_perhaps_expired():
-    assert "expired" in refusals.coded(DownloadError("HTTP Error 403: Forbidden"), "https://a.invalid/a.mp4?t=1").detail
+    assert (
+        "expired"
+        in refusals.translate(DownloadError("HTTP Error 403: Forbidden"), "https://a.invalid/a.mp4?t=1").detail
+    )
 
 
 def test_a_redirected_urls_secrets_stay_out_of_the_message():
-    error = refusals.coded(
+    error = refusals.translate(
         DownloadError("Odd reply from https://u:SECRET@cdn.invalid/a?x=SECRET"), "https://a.invalid/"
     )
     assert "SECRET" not in error.detail and "cdn.invalid/a" in error.detail

@@ -126,5 +126,5 @@ def test_cookies_in_json_are_refused_without_being_quoted(tmp_path):
 
 def test_the_piece_of_a_url_that_ytdlp_takes_for_an_id_is_neither_shown_nor_judged():
     cause = ExtractorError("Odd reply", video_id="login-SECRET", ie="generic", expected=True)
-    error = refusals.coded(DownloadError(f"ERROR: {cause}", (type(cause), cause, None)), "https://a.invalid/b")
+    error = refusals.translate(DownloadError(f"ERROR: {cause}", (type(cause), cause, None)), "https://a.invalid/b")
     assert error.code == "YTDLP_FAILED" and "SECRET" not in error.detail

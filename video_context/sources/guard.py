@@ -1,6 +1,12 @@
-"""Keeping downloads away from the user's own machine and network, wherever a page redirects them."""
+"""The address guard, which keeps downloads away from the user's own machine and network.
+
+A page can redirect anywhere, and DNS can answer differently the second time, so each connection is checked as it is
+made. Python's audit events show the connections. An audit hook cannot be removed, so it stays installed and acts only
+in a thread that is inside `public_only`.
+"""
 
 import ipaddress
+import logging
 import re
 import socket
 import sys
@@ -12,8 +18,11 @@ from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 from video_context.core.errors import VideoContextError
+from video_context.sources import ytdlp_adapter
 
-_TRANSLATED = ipaddress.ip_network("64:ff9b::/96")  # NAT64, which carries an IPv4 address
+logger = logging.getLogger(__name__)
+
+_NAT64 = ipaddress.ip_network("64:ff9b::/96")  # Each of its addresses ends in an IPv4 address.
 # Fake-IP DNS answers every name from these pools, and its tunnel then connects to the name's real address.
 # The first is Clash's and sing-box's, the others are sing-box's and mihomo's for IPv6.
 _FAKE_IP_POOLS = [ipaddress.ip_network(pool) for pool in ("198.18.0.0/15", "fc00::/18", "fdfe:dcba:9876::/64")]
@@ -23,18 +32,36 @@ _PROXY_PORTS = {"http": 80, "https": 443}
 _SOCKS_PORT = 1080
 _PROXY_REQUEST = re.compile(rb"CONNECT (\S+) HTTP/|[A-Z]+ https?://([^/\s]+)\S* HTTP/")
 _DIRECT_REQUEST = re.compile(rb"[A-Z]+ /\S* HTTP/.*?\r\nHost: (\S+)", re.DOTALL | re.IGNORECASE)
-_guarded = threading.local()
+
+
+class _ThreadState(threading.local):
+    """The guard's state in one thread."""
+
+    def __init__(self) -> None:
+        self.active = False
+        self.proxies: set[tuple[str, int]] = set()  # addresses and ports
+        self.first_refusal: VideoContextError | None = None
+
+
+_thread = _ThreadState()
 
 
 def is_private(address: str) -> bool:
+    """Tell whether an IP address is outside the public internet. One that wraps an IPv4 address is judged by that."""
     ip = ipaddress.ip_address(address.partition("%")[0])
     if isinstance(ip, ipaddress.IPv6Address):
-        ip = ip.ipv4_mapped or ip.sixtofour or (ipaddress.IPv4Address(ip.packed[-4:]) if ip in _TRANSLATED else ip)
+        ip = _wrapped_ipv4(ip) or ip
     return not ip.is_global or ip.is_multicast
 
 
+def _wrapped_ipv4(ip: ipaddress.IPv6Address) -> ipaddress.IPv4Address | None:
+    if ip in _NAT64:
+        return ipaddress.IPv4Address(ip.packed[-4:])
+    return ip.ipv4_mapped or ip.sixtofour
+
+
 def check_host(host: str, resolve: bool) -> None:
-    """Refuse a host that is private. Without `resolve`, only what the name itself shows counts, which takes no time."""
+    """Raise UNSUPPORTED_URL if a host is private. Without `resolve`, DNS is not asked and only the name counts."""
     name = host.lower().strip("[]").rstrip(".")
     if literal := _literal_address(name):
         refused = is_private(literal)
@@ -52,7 +79,8 @@ def _refuse(host: str) -> NoReturn:
         f"The URL leads to {host}, a loopback, private or link-local address.",
         "If the user trusts it, they can set VCM_ALLOW_PRIVATE_URLS=1.",
     )
-    getattr(_guarded, "refusals", []).append(refusal)
+    if _thread.active and _thread.first_refusal is None:
+        _thread.first_refusal = refusal
     raise refusal
 
 
@@ -66,31 +94,34 @@ def _literal_address(host: str) -> str | None:
 
 
 def _is_private_answer(address: str) -> bool:
-    """Judge an address that DNS gave for a name."""
+    """Tell whether an address that DNS gave for a name is private. One from Fake-IP DNS is not."""
     ip = ipaddress.ip_address(address)
     return is_private(address) and not any(ip in pool for pool in _FAKE_IP_POOLS)
 
 
 def _addresses(host: str) -> set[str]:
     with suppress(OSError, UnicodeError):
-        return {str(entry[4][0]) for entry in socket.getaddrinfo(host, None)}
+        return {str(address[0]) for _family, _type, _protocol, _name, address in socket.getaddrinfo(host, None)}
     return set()
 
 
 @contextmanager
 def public_only() -> Iterator[None]:
-    """Check each connection that this thread makes, so that neither a redirect nor a second DNS answer gets past."""
-    _install()
-    _guarded.proxies = _proxy_addresses()
-    _guarded.refusals = []
+    """Refuse each connection to a private address that this thread makes inside the block."""
+    ytdlp_adapter.watch_socks_destinations(_check_socks_destination)
+    _install_audit_hook()
+    _thread.proxies = _proxy_addresses()
+    _thread.first_refusal = None
+    _thread.active = True
+    logger.debug("The address guard is on, and lets %d addresses of proxies through.", len(_thread.proxies))
     try:
         yield
     except Exception:
-        if _guarded.refusals:  # yt-dlp wraps it in errors of its own
-            raise _guarded.refusals[0] from None
+        if _thread.first_refusal:  # yt-dlp wraps it in errors of its own.
+            raise _thread.first_refusal from None
         raise
     finally:
-        del _guarded.refusals
+        _thread.active = False
 
 
 def _proxy_addresses() -> set[tuple[str, int]]:
@@ -109,29 +140,25 @@ def _proxy_addresses() -> set[tuple[str, int]]:
 
 
 @cache
-def _install() -> None:
-    from yt_dlp.socks import sockssocket
-
-    connect = sockssocket.connect
-
-    def checked_connect(connection: socket.socket, destination: tuple[str, int]) -> None:
-        if hasattr(_guarded, "refusals"):
-            check_host(destination[0], resolve=True)
-        connect(connection, destination)
-
-    # The destination of a SOCKS connection raises no audit event: Python sees only the connection to the proxy.
-    sockssocket.connect = checked_connect
+def _install_audit_hook() -> None:
     sys.addaudithook(_audit)
 
 
+def _check_socks_destination(host: str) -> None:
+    if _thread.active:
+        check_host(host, resolve=True)
+
+
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in ("socket.connect", "http.client.send") or not hasattr(_guarded, "refusals"):
+    if event not in ("socket.connect", "http.client.send") or not _thread.active:
         return
-    subject = arguments[1]
-    if isinstance(subject, tuple) and subject[:2] not in _guarded.proxies:
-        _check_connection(subject[0])
-    elif isinstance(subject, bytes):
-        _check_request(subject)
+    _connection, payload = arguments  # The payload is the address to connect to, or the bytes to send.
+    if isinstance(payload, tuple):
+        host, port, *_ = payload
+        if (host, port) not in _thread.proxies:
+            _check_connection(host)
+    elif isinstance(payload, bytes):
+        _check_request(payload)
 
 
 def _check_connection(host: str) -> None:

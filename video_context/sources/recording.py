@@ -1,134 +1,135 @@
-"""What the pipeline asks of a source, and a local file's answers."""
+"""The interface through which stages read a video, and its implementation for a local file."""
 
 import json
-import math
 import re
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from video_context.core import limits, text
+from video_context.core import clock, limits, text
 from video_context.core.records import Chapter, Metadata
 from video_context.media import probe
 from video_context.media.probe import Media
-from video_context.sources import sidecars, urls
+from video_context.sources import sidecars, video_info
 from video_context.sources.captions import caption_tracks
 from video_context.sources.captions.caption_tracks import CaptionTrack
 
-_NAME_CHARACTERS = 200
+_SIDECAR_RANK = 0
+_EMBEDDED_RANK = 1
+_QUOTED_CHARACTERS = 200  # of an error, in a note
 
 
 class Recording(Protocol):
+    """A video's metadata, captions, sound and picture, wherever they come from."""
+
     about: Metadata
-    notes: list[str]
-    captions_signature: str
+    notes: list[str]  # warnings for the user
+    captions_signature: str  # changes when the caption files beside a local video do
     is_local: bool
     timecode_seconds: float  # what its start timecode reads
 
     @property
     def declared_duration(self) -> float | None:
-        """Its whole length, also where the file is cut short."""
+        """The length in seconds that the video claims, even where its file is cut short."""
 
-    def captions(self, language: str | None) -> list[CaptionTrack]: ...
+    def captions(self, language: str | None) -> list[CaptionTrack]:
+        """Return the caption tracks, unread. `language` is the one that the user asked for."""
 
     def spoken_language(self, wanted: str | None) -> str | None:
-        """As far as it is known without listening."""
+        """Return the language of the audio that would be used, as far as the metadata tells."""
 
     def sound(self, language: str | None) -> Media:
-        """A file that holds the sound, if there is any."""
+        """Return a file that holds the sound, if there is any, and in that language if there is a choice."""
 
-    def picture(self) -> Media: ...
+    def picture(self) -> Media:
+        """Return a file that holds the picture, if there is any."""
 
 
 class LocalRecording:
+    """A media file, with the captions and the .info.json that lie beside it."""
+
     is_local = True
 
     def __init__(self, path: Path) -> None:
-        self._media, self._beside = probe.probe(path), sidecars.beside(path)
-        self.captions_signature = self._beside.signature
+        self._media = probe.probe(path)
+        self._sidecars = sidecars.beside(path)
+        self.captions_signature = self._sidecars.signature
         duration, shortfall = probe.measure(self._media)
         self.declared_duration = self._media.declared_duration if shortfall else duration
         self.timecode_seconds = _timecode_seconds(self._media.timecode)
         self.notes = [shortfall] if shortfall else []
         if self._media.bitmap_subtitles:
             self.notes.append("Its subtitles are pictures, which are not read.")
-        self.about = described(self._media).model_copy(update={**self._info, "duration": round(duration, 3)})
+        self.about = described(self._media).model_copy(update={**self._read_info(), "duration": round(duration, 3)})
 
-    @cached_property
-    def _info(self) -> dict[str, Any]:
-        if not (path := self._beside.info):
+    def _read_info(self) -> dict[str, Any]:
+        """Return the fields of `Metadata` that the .info.json fills, if there is one."""
+        path = self._sidecars.info
+        if not path:
             return {}
         try:
             limits.check("Its size", path.stat().st_size, limits.CAPTION_BYTES, "")
-            return {name: value for name, value in from_info(json.loads(path.read_bytes()), "") if value}
+            metadata = video_info.metadata(json.loads(path.read_bytes()), default_title="")
         except Exception as error:  # Whatever is wrong with it, the video itself is still good.
-            self.notes.append(f"{text.readable(path.name)} could not be read ({text.clean(str(error))[:200]}).")
+            reason = text.clean(str(error))[:_QUOTED_CHARACTERS]
+            self.notes.append(f"{text.readable(path.name)} could not be read ({reason}).")
             return {}
+        return {name: value for name, value in metadata if value}
 
     def captions(self, language: str | None) -> list[CaptionTrack]:
-        beside = [
+        """Return the caption files beside the video, then its embedded tracks with the default one first."""
+        files = [
             CaptionTrack(
-                f"the file {text.readable(path.name)}", tagged, aside, 0, partial(caption_tracks.read_file, path)
+                name=f"the file {text.readable(sidecar.path.name)}",
+                language=sidecar.language,
+                aside=sidecar.aside,
+                rank=_SIDECAR_RANK,
+                read=partial(caption_tracks.read_file, sidecar.path),
             )
-            for path, tagged, aside in self._beside.captions
+            for sidecar in self._sidecars.captions
         ]
-        read = partial(caption_tracks.read_track, self._media.path)
-        return beside + [
-            CaptionTrack(f"embedded track {track.stream}", track.language, track.aside, 1, partial(read, track.stream))
+        embedded = [
+            CaptionTrack(
+                name=f"embedded track {track.stream}",
+                language=track.language,
+                aside=track.aside,
+                rank=_EMBEDDED_RANK,
+                read=partial(caption_tracks.read_track, self._media.path, track.stream),
+            )
             for track in sorted(self._media.subtitles, key=lambda track: not track.default)
         ]
+        return files + embedded
 
     def spoken_language(self, wanted: str | None) -> str | None:
+        """Return the language that the .info.json gives, or else the tag of the audio track that would be used."""
+        if self.about.language:
+            return self.about.language
         track = self._media.audio_track(wanted)
-        return self.about.language or (track.language if track else None)
+        return track.language if track else None
 
     def sound(self, language: str | None) -> Media:
+        """Return the file itself."""
         return self._media
 
     def picture(self) -> Media:
+        """Return the file itself."""
         return self._media
 
 
 def described(media: Media) -> Metadata:
+    """Return the metadata in a file's own tags. Without a title there, the file's name is the title."""
     tags = media.tags
     return Metadata(
-        title=_name(tags.get("title")) or text.readable(media.path.stem),
-        creator=_name(tags.get("artist") or tags.get("author")),
-        published_at=_date(tags.get("date") or tags.get("creation_time")),
+        title=video_info.clean_name(tags.get("title")) or text.readable(media.path.stem),
+        creator=video_info.clean_name(tags.get("artist") or tags.get("author")),
+        published_at=video_info.iso_date(tags.get("date") or tags.get("creation_time")),
         duration=media.declared_duration,
-        chapters=[Chapter(start, title[:_NAME_CHARACTERS]) for start, title in media.chapters],
+        chapters=[Chapter(start, title[: video_info.NAME_CHARACTERS]) for start, title in media.chapters],
         video_stream=media.video,
     )
 
 
-def from_info(info: dict[str, Any], untitled: str) -> Metadata:
-    """From yt-dlp's description of a video."""
-    link = str(info.get("webpage_url") or "")
-    chapters = [
-        Chapter(float(chapter["start_time"]), _name(chapter.get("title")) or f"Chapter {number}")
-        for number, chapter in enumerate(info.get("chapters") or [], 1)
-    ]
-    return Metadata(
-        title=_name(info.get("title")) or untitled,
-        creator=_name(info.get("uploader") or info.get("channel")),
-        published_at=_date(info.get("upload_date")),
-        link=urls.linkable(link),
-        duration=info.get("duration"),
-        language=text.language_code(info.get("language")),
-        chapters=sorted(chapter for chapter in chapters if 0 <= chapter.start < math.inf),
-    )
-
-
 def _timecode_seconds(timecode: str | None) -> float:
-    """To the second, since the frames' share depends on the rate and is too small to matter to a caption."""
-    found = re.match(r"(\d\d):(\d\d):(\d\d)", timecode or "")
-    return 3600 * int(found[1]) + 60 * int(found[2]) + int(found[3]) if found else 0
-
-
-def _name(value: object) -> str | None:
-    return text.clean(str(value or ""))[:_NAME_CHARACTERS] or None
-
-
-def _date(value: object) -> str | None:
-    found = re.match(r"(\d{4})-?(\d\d)-?(\d\d)", str(value or ""))
-    return "-".join(found.groups()) if found else None
+    """Return a timecode's whole seconds. Its frames depend on the rate, and are too short to matter to a caption."""
+    match = re.match(r"(\d\d):(\d\d):(\d\d)", timecode or "")
+    return clock.from_fields(map(int, match.groups())) if match else 0

@@ -22,7 +22,7 @@ _TOUCHING_SECONDS = 0.05
 _LONGEST_WORD_SECONDS = 2
 
 
-Read = tuple[list[Segment], str | None]  # with the encoding, where it had to be worked out
+TrackContent = tuple[list[Segment], str | None]  # with the encoding, where it had to be worked out
 
 
 class CaptionTrack(NamedTuple):
@@ -30,10 +30,10 @@ class CaptionTrack(NamedTuple):
     language: str | None
     aside: bool  # forced or commentary: not the programme's own words
     rank: int  # among tracks in the right language, the lowest is used
-    read: Callable[[], Read]
+    read: Callable[[], TrackContent]
 
 
-def read_file(path: Path) -> Read:
+def read_file(path: Path) -> TrackContent:
     """The segments of a caption file, and its encoding. One whose name does not start with "utf" is a guess."""
     import chardetng_py
     import webencodings
@@ -48,7 +48,7 @@ def read_file(path: Path) -> Read:
     return segments(formats.cues(decoded)), encoding.name
 
 
-def read_track(path: Path, index: int) -> Read:
+def read_track(path: Path, index: int) -> TrackContent:
     cues = []
     for start, end, markup, payload in subtitle_tracks.events(path, index):
         if markup == "ass":
