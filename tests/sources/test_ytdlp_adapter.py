@@ -122,8 +122,8 @@ def without_director(patch):
 
 
 def with_renamed_clients(patch):
-    for client in _REQUEST_HANDLERS.values():
-        patch.setattr(client, "__name__", f"New{client.__name__}")
+    for name, client in list(_REQUEST_HANDLERS.items()):
+        patch.setitem(_REQUEST_HANDLERS, name, type(f"New{name}RH", (client,), {}))
 
 
 def with_clients_elsewhere(patch):

@@ -1,1 +1,1 @@
-"""Where a video comes from, and what names it."""
+"""Where a video comes from: files, their sidecars and URLs, and how a video is identified."""

@@ -18,6 +18,8 @@ _EXPIRY = re.compile(r"(?P<seconds>-?[0-9]{1,20})?(?:\.[0-9]*)?")
 
 
 class Cookie(NamedTuple):
+    """One row of a cookie file."""
+
     domain: str
     path: str
     secure: bool
@@ -27,11 +29,14 @@ class Cookie(NamedTuple):
 
     @property
     def expired(self) -> bool:
+        """Whether its expiry has passed. A session cookie has none."""
         return 0 < self.expiry < time.time()
 
     def as_row(self) -> str:
+        """Return the cookie as a line in Netscape format."""
         # Python's cookie jar refuses the whole file if one flag disagrees with its domain's leading dot.
-        subdomains, secure = (str(flag).upper() for flag in (self.domain.startswith("."), self.secure))
+        subdomains = str(self.domain.startswith(".")).upper()
+        secure = str(self.secure).upper()
         return "\t".join([self.domain, subdomains, self.path, secure, str(self.expiry or ""), self.name, self.value])
 
 
@@ -40,14 +45,12 @@ def read(path: Path) -> list[Cookie]:
     try:
         data = path.read_bytes()
     except OSError as error:
-        raise VideoContextError(
-            "NEEDS_COOKIES", f"The cookie file cannot be read: {error.strerror}. {ADVICE}"
-        ) from None
+        raise VideoContextError("NEEDS_COOKIES", f"The cookie file cannot be read: {error.strerror}.", ADVICE) from None
     content = data.decode(json.detect_encoding(data), errors="replace")  # PowerShell saves UTF-16.
-    cookies = [cookie for line in content.splitlines() if (cookie := _parse(line))]
+    cookies = [cookie for cookie in map(_parse, content.splitlines()) if cookie]
     if not cookies:
         problem = "is JSON" if content.lstrip().startswith(("[", "{")) else "holds no cookies"
-        raise VideoContextError("NEEDS_COOKIES", f"The cookie file {problem}. {ADVICE}")
+        raise VideoContextError("NEEDS_COOKIES", f"The cookie file {problem}.", ADVICE)
     return cookies
 
 

@@ -8,8 +8,11 @@ from video_context.core.settings import Settings
 
 
 def find_runtime(settings: Settings) -> tuple[str, str] | None:
-    """The name and path of the runtime with which yt-dlp answers YouTube's challenges."""
+    """Return the name and path of the runtime with which yt-dlp answers YouTube's challenges, or None."""
     bundled = shutil.which("deno", path=Path(sys.executable).parent)
     if bundled and settings.toolchain_mode == "managed":
         return "deno", bundled
-    return next(((name, path) for name in ("deno", "node", "bun") if (path := shutil.which(name))), None)
+    for name in ("deno", "node", "bun"):
+        if path := shutil.which(name):
+            return name, path
+    return None

@@ -1,6 +1,7 @@
 """The files that belong to a video and lie beside it: captions, and yt-dlp's .info.json."""
 
 import hashlib
+import logging
 import os
 import re
 import time
@@ -15,103 +16,151 @@ from video_context.core import text
 from video_context.sources import local
 from video_context.sources.captions.formats import EXTENSIONS
 
-_ASIDE_TAGS = {"forced", "foreign", "commentary", "signs", "chapters", "thumbnails", "descriptions", "chat"}
-_PLAIN_TAGS = {"sdh", "cc", "default", "orig", "auto", "full", "transcript", "captions", "subtitles", "subs"}
+logger = logging.getLogger(__name__)
+
+# Tags of a track that does not hold the video's own dialogue.
+_SECONDARY_TAGS = {"forced", "foreign", "commentary", "signs", "chapters", "thumbnails", "descriptions", "chat"}
+# Tags that tell nothing of a track's language or its use.
+_NEUTRAL_TAGS = {"sdh", "cc", "default", "orig", "auto", "full", "transcript", "captions", "subtitles", "subs"}
 _REGION = re.compile(r"[a-z]{2}|\d{3}|hans|hant|latn|cyrl|[\w-]{11}")  # The last is YouTube's name for a track.
+# The names that meeting services give a recording. The group is what its transcript's name starts with.
 _ZOOM = re.compile(r"(gmt\d{8}-\d{6}_.+?)(?:_(?:gallery|avo|gvo|as))?_\d+x\d+")
 _TEAMS = re.compile(r"(.+)-\d{8}_\d{6}(?:utc)?-[^-]+")
 _MEET = re.compile(r"(.+?) ?[-–] ?recording")
-_LISTING_SECONDS = 2  # Some disks do not stamp a folder when it changes.
-_CLOCK_TICK_NANOSECONDS = 50_000_000
+_LISTING_SECONDS = 2  # for which a listing is kept at most, since some disks do not stamp a folder that changes
+_CLOCK_TICK_NANOSECONDS = 50_000_000  # of a folder's modification time
+_SIGNATURE_BYTES = 1 << 24  # of each caption file that are hashed
 
 
 class Sidecar(NamedTuple):
+    """A caption file that belongs to a video."""
+
     path: Path
-    language: str | None
-    aside: bool
+    language: str | None  # as its name gives it
+    aside: bool  # forced, commentary or the like, and so not the video's own dialogue
 
 
-class Beside(NamedTuple):
-    captions: list[Sidecar]
+class Sidecars(NamedTuple):
+    """All the files that belong to a video."""
+
+    captions: list[Sidecar]  # the richest format first
     info: Path | None
 
     @property
     def signature(self) -> str:
-        """Changes with the captions' content, and not when they are moved along with the video."""
+        """A digest that changes with the captions' content, but not when they are moved along with the video."""
         digest = hashlib.sha256()
         for sidecar in self.captions:
+            # Signatures are stored, so what is hashed must stay exactly as it is.
+            tags = (sidecar.language, sidecar.aside)
             with suppress(OSError), sidecar.path.open("rb") as file:
-                digest.update(f"{sidecar[1:]}{sidecar.path.stat().st_size}".encode() + file.read(1 << 24))
+                digest.update(f"{tags}{sidecar.path.stat().st_size}".encode() + file.read(_SIGNATURE_BYTES))
         return digest.hexdigest()[:16] if self.captions else ""
 
 
-def beside(path: Path) -> Beside:
-    """The captions and the info file that go with a video, by their names."""
-    own = _folded(path.stem)
-    stems = [_folded(path.name), own, *_meeting_names(path.parent, own)]
-    found = _starting_with(path.parent, min(stems, key=len))
-    split = {name: key.rpartition(".")[::2] for key, name in found if (path.parent / name).is_file()}
-    # talk.fr.srt belongs to talk.fr.mp4 where there is one.
-    # Zoom also saves a meeting's sound alone, under the transcript's name.
-    same = stems if _ZOOM.fullmatch(own) else [own]
-    rivals = [base for base, extension in split.values() if extension in local.MEDIA_EXTENSIONS and base not in same]
-    captions, info = [], None
-    for name, (base, extension) in sorted(split.items()):
-        stem = next((stem for stem in stems if base.startswith(stem)), None)
+class _Entry(NamedTuple):
+    """A name in a folder."""
+
+    folded: str
+    name: str
+
+    @property
+    def stem(self) -> str:
+        return self.folded.rpartition(".")[0]
+
+    @property
+    def extension(self) -> str:
+        return self.folded.rpartition(".")[2]
+
+
+def beside(path: Path) -> Sidecars:
+    """Return the caption files and the .info.json that belong to a video, going by their names."""
+    folder = path.parent
+    own_stem = _folded(path.stem)
+    stems = [_folded(path.name), own_stem, *_meeting_names(folder, own_stem)]
+    files = [entry for entry in _entries_starting_with(folder, min(stems, key=len)) if (folder / entry.name).is_file()]
+    # talk.fr.srt belongs to talk.fr.mp4 where there is one. But the sound that Zoom saves alone, under the
+    # transcript's name, is no other video.
+    own_stems = stems if _ZOOM.fullmatch(own_stem) else [own_stem]
+    other_videos = [
+        file.stem for file in files if file.extension in local.MEDIA_EXTENSIONS and file.stem not in own_stems
+    ]
+    captions = []
+    info = None
+    for file in sorted(files, key=lambda file: file.name):
+        stem = next((stem for stem in stems if file.stem.startswith(stem)), None)
         if stem is None:
             continue
-        tags = base.removeprefix(stem)
-        if extension == "json" and tags == ".info":
-            info = path.parent / name
-        elif extension in EXTENSIONS and not any(f"{base}.".startswith(f"{rival}.") for rival in rivals):
-            captions += _tagged(path.parent / name, tags)
-    return Beside(sorted(captions, key=lambda sidecar: EXTENSIONS.index(sidecar.path.suffix[1:].lower())), info)
+        tags = file.stem.removeprefix(stem)
+        if file.extension == "json" and tags == ".info":
+            info = folder / file.name
+        elif file.extension not in EXTENSIONS:
+            continue
+        elif any(f"{file.stem}.".startswith(f"{other}.") for other in other_videos):
+            logger.debug("%r is not taken for %r, because it belongs to another video.", file.name, path.name)
+        elif sidecar := _parse_tags(folder / file.name, tags):
+            captions.append(sidecar)
+        else:
+            logger.debug("%r is not taken for %r, because %r describes no track.", file.name, path.name, tags)
+    captions.sort(key=lambda sidecar: EXTENSIONS.index(sidecar.path.suffix[1:].lower()))
+    return Sidecars(captions, info)
 
 
 def _meeting_names(folder: Path, stem: str) -> list[str]:
-    """The shorter names that meeting services give the transcript of a recording with this name."""
-    if found := _ZOOM.fullmatch(stem) or _MEET.fullmatch(stem):
-        return [found[1]]
-    if found := _TEAMS.fullmatch(stem):
+    """Return the shorter name, if any, that a meeting service gives the transcript of a recording with this stem."""
+    if match := _ZOOM.fullmatch(stem) or _MEET.fullmatch(stem):
+        return [match[1]]
+    if match := _TEAMS.fullmatch(stem):
         # Teams names a transcript after the meeting alone, so in a series it could be any recording's.
-        names = {key.rpartition(".")[0] for key, _ in _starting_with(folder, found[1])}
-        series = [name for name in names if (other := _TEAMS.fullmatch(name)) and other[1] == found[1]]
-        return [found[1]] if len(series) <= 1 else []
+        meeting = match[1]
+        stems = {entry.stem for entry in _entries_starting_with(folder, meeting)}
+        recordings = sum(1 for other in map(_TEAMS.fullmatch, stems) if other and other[1] == meeting)
+        if recordings <= 1:
+            return [meeting]
+        logger.debug("A transcript named %r is not used, because %d recordings share that name.", meeting, recordings)
     return []
 
 
-def _starting_with(folder: Path, prefix: str) -> list[tuple[str, str]]:
-    """The folded and the real name of each such entry."""
+def _entries_starting_with(folder: Path, prefix: str) -> list[_Entry]:
+    """Return the entries whose folded names start with the prefix, or none if the folder cannot be listed."""
     try:
-        changed = folder.stat().st_mtime_ns
-        # A folder that changed just now can change again within the same tick of its clock.
-        settled = abs(time.time_ns() - changed) > _CLOCK_TICK_NANOSECONDS
-        listing = _listing(folder, changed, time.time() // _LISTING_SECONDS if settled else time.time())
+        modified = folder.stat().st_mtime_ns
+        # A folder that changed just now can change again within the same tick of its clock, so it is listed anew.
+        is_settled = abs(time.time_ns() - modified) > _CLOCK_TICK_NANOSECONDS
+        period = time.time() // _LISTING_SECONDS if is_settled else time.time()
+        listing = _listing(folder, modified, period)
     except OSError:
         return []
-    return listing[bisect_left(listing, (prefix,)) : bisect_left(listing, (f"{prefix}\U0010ffff",))]
+    first = bisect_left(listing, _Entry(prefix, ""))
+    end = bisect_left(listing, _Entry(f"{prefix}\U0010ffff", ""))
+    return listing[first:end]
 
 
 @lru_cache(8)
-def _listing(folder: Path, _changed: int, _period: float) -> list[tuple[str, str]]:
-    """Kept for a moment, so that a batch does not list its folder again for every file."""
-    return sorted((_folded(name), name) for name in os.listdir(folder))  # noqa: PTH208
+def _listing(folder: Path, _modified: int, _period: float) -> list[_Entry]:
+    """Return a folder's sorted entries. They are cached, so that a batch does not list it again for every file."""
+    return sorted(_Entry(_folded(name), name) for name in os.listdir(folder))  # noqa: PTH208
 
 
 def _folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def _tagged(path: Path, tags: str) -> list[Sidecar]:
-    """The file, if what follows the video's name describes a track rather than names another video."""
+def _parse_tags(path: Path, tags: str) -> Sidecar | None:
+    """Return the sidecar if what follows the video's name describes a track, and None if it names another video."""
     if tags[:1] not in ("", ".", "_", " ", "-"):
-        return []
-    language, aside = None, False
+        return None
+    language = None
+    is_secondary = False
     for tag in filter(None, re.split(r"[._ ()\[\]–-]", tags)):
-        if tag in _ASIDE_TAGS:
-            aside = True
-        elif tag in _PLAIN_TAGS or (language and _REGION.fullmatch(tag)):
+        if tag in _SECONDARY_TAGS:
+            is_secondary = True
+        elif tag in _NEUTRAL_TAGS or (language and _REGION.fullmatch(tag)):
             continue
-        elif language or not (language := text.language_code(tag)):
-            return []
-    return [Sidecar(path, language, aside)]
+        elif language:
+            return None
+        else:
+            language = text.language_code(tag)
+            if not language:
+                return None
+    return Sidecar(path, language, is_secondary)

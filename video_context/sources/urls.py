@@ -1,4 +1,4 @@
-"""URLs: the id that one gets, the form in which it may be stored, and links to a moment."""
+"""URLs: the video id that one gets, how much of it may be stored and shown, and links to a moment."""
 
 import hashlib
 import re
@@ -19,11 +19,13 @@ _SCHEME = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 BARE_HOST = re.compile(r"(?:www\.[\w.-]+|(?:m\.)?youtube\.com|youtu\.be|vimeo\.com)/")
 # With any scheme, for a proxy's password, or only a path, as the HTTP library quotes it.
 _ANY_URL = re.compile(r"\b[a-z0-9]{2,8}://[^\s\"<>]+|(?<=url: )/[^\s\"<>]*")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _SHORTEST_SECRET = 5  # characters; a shorter value would be found all over a message
-_given: dict[str, str] = {}  # whole URLs, by video id
+_whole_urls: dict[str, str] = {}  # by video id
 
 
 def as_url(name: str) -> str | None:
+    """Return the URL that a typed name means, or None if it is no URL. Raise UNSUPPORTED_URL if it is a bad one."""
     if BARE_HOST.match(name):
         return f"https://{name}"
     if not _SCHEME.match(name):
@@ -38,14 +40,18 @@ def as_url(name: str) -> str | None:
 
 
 def youtube_id(url: str) -> str | None:
-    return match[1] if (match := _YOUTUBE.match(url)) else None
+    """Return the id in the URL of a YouTube video, or None for any other URL."""
+    match = _YOUTUBE.match(url)
+    return match[1] if match else None
 
 
 def watch_url(video_id: str) -> str:
+    """Return the usual URL of a YouTube video."""
     return f"https://www.youtube.com/watch?v={video_id}"
 
 
 def video_id(url: str) -> str:
+    """Return the id of the video at a URL: YouTube's own, or a hash of the URL without credentials or start time."""
     # The whole query counts, since even a key or a token may be what tells two videos apart.
     parts = urlsplit(url)
     fragment = "" if re.fullmatch(r"t=.*", parts.fragment) else parts.fragment
@@ -54,12 +60,12 @@ def video_id(url: str) -> str:
 
 
 def site_name(provider: str, site_id: str) -> str:
-    """A name for a site's own id of a video. It is hashed, since that id is the secret of a shared recording."""
+    """Return an alias for a site's own id of a video. It is hashed, since a shared recording's id is its secret."""
     return f"site-id:{hashlib.sha256(f'{provider}:{site_id}'.encode(errors='replace')).hexdigest()[:32]}"
 
 
 def public(url: str) -> str:
-    """The URL with only the parts that are known to be safe to show. It may no longer lead to the video."""
+    """Return the URL with only the parts that are known to be safe to show. It may no longer lead to the video."""
     if BARE_HOST.match(url):
         url = f"https://{url}"
     if found := youtube_id(url):
@@ -68,28 +74,30 @@ def public(url: str) -> str:
 
 
 def is_whole(locator: str, name: str) -> bool:
-    """Whether a stored URL is still the one from which the video got its id."""
+    """Tell whether a stored URL is still the one from which the video got its id, `name`."""
     return video_id(locator) == name
 
 
 def linkable(url: str) -> str | None:
-    """The URL as a link that may be stored, or None where leaving its secrets out would lead elsewhere."""
+    """Return the URL as a link that may be stored, or None where leaving its secrets out would lead elsewhere."""
     if not url.startswith(("http://", "https://")):
         return None
     return public(url) if is_whole(public(url), video_id(url)) else None
 
 
 def public_title(title: str, url: str) -> str:
-    """A direct link is titled after its file, whose name may be a secret. Plain words are left as they are."""
+    """Return a title without the URL's secrets. A direct link is titled after its file, whose name may be one."""
     title = _ANY_URL.sub(lambda found: public(found[0]), title)
     for part in sorted(url_secrets.split(url).withheld, key=len, reverse=True):
         if len(part) >= _SHORTEST_SECRET and not url_secrets.is_plain(part):
             title = title.replace(part, url_secrets.MARK)
-    return text.clean(title) if any(map(str.isalnum, title)) else f"Video from {urlsplit(url).hostname}"
+    if not any(map(str.isalnum, title)):
+        return f"Video from {urlsplit(url).hostname}"
+    return text.clean(title)
 
 
 def public_link(name: str, locator: str, link: str | None) -> str | None:
-    """A stored link, unless it may hold a secret, or is the stored URL and has lost the same parts."""
+    """Return a stored link, or None if it may hold a secret, or is the stored URL and has lost the same parts."""
     if link == locator and not is_whole(public(locator), name):
         return None
     return linkable(link or "")
@@ -97,13 +105,13 @@ def public_link(name: str, locator: str, link: str | None) -> str | None:
 
 def remember(name: str, url: str) -> None:
     """Keep a video's whole URL for as long as this process runs, since it is never stored."""
-    _given[name] = url
+    _whole_urls[name] = url
 
 
 def to_fetch(name: str, locator: str) -> str:
-    """The very URL that the video came from. A shortened one could give another video, so it is refused."""
-    if name in _given:
-        return _given[name]
+    """Return the exact URL that the video `name` came from. A shortened one could give another, so it is refused."""
+    if name in _whole_urls:
+        return _whole_urls[name]
     if is_whole(locator, name):
         return locator
     raise VideoContextError(
@@ -114,8 +122,8 @@ def to_fetch(name: str, locator: str) -> str:
 
 
 def redact(message: str, url: str) -> str:
-    """A library's message with neither this URL's secrets nor those of a URL that it led to."""
-    message = re.sub(r"\x1b\[[\d;]*m", "", message)
+    """Return a library's message with neither this URL's secrets nor those of a URL that it led to."""
+    message = _COLOUR_CODE.sub("", message)
     withheld = [part for each in (url, *_ANY_URL.findall(message)) for part in url_secrets.split(each).withheld]
     message = _ANY_URL.sub(lambda found: public(found[0]), message)
     for secret in sorted(withheld, key=len, reverse=True):
@@ -125,7 +133,7 @@ def redact(message: str, url: str) -> str:
 
 
 def at(link: str, seconds: float) -> str:
-    """A link that opens at that moment."""
+    """Return a link that opens the video at that time, rounded down to a second."""
     if found := youtube_id(link):
         return f"{watch_url(found)}&t={int(seconds)}s"
     return f"{link.partition('#')[0]}#t={int(seconds)}"

@@ -1,4 +1,4 @@
-"""How the program was installed, which decides the command that upgrades one of its dependencies for good."""
+"""The command that upgrades yt-dlp, which depends on how the program was installed."""
 
 import os
 import shlex
@@ -11,20 +11,20 @@ _YTDLP = "yt-dlp[default,deno]"
 
 
 def ytdlp_upgrade() -> str:
-    """Return the advice, as a sentence, that upgrades yt-dlp in such a way that the next start does not undo it."""
+    """Return a sentence that says how to upgrade yt-dlp so that the next start does not undo it."""
     environment = Path(sys.prefix)
     if (environment / "uv-receipt.toml").exists():
-        return _run("uv", "tool", "upgrade", environment.name)
+        return _advise_running("uv", "tool", "upgrade", environment.name)
     if (environment / "pipx_metadata.json").exists():
-        return _run("pipx", "runpip", environment.name, "install", "--upgrade", _YTDLP)
+        return _advise_running("pipx", "runpip", environment.name, "install", "--upgrade", _YTDLP)
     if environment.parent.name.startswith("archive-v"):  # uvx keeps its environments in uv's cache.
         return "Start video-context once with `--refresh-package yt-dlp` after `uvx`."
     if project := _uv_project(environment):
         # `uv run` restores the versions in uv.lock, so that has to change too. --inexact keeps the extras.
-        return _run("uv", "sync", "--project", str(project), "--inexact", "--upgrade-package", "yt-dlp")
+        return _advise_running("uv", "sync", "--project", str(project), "--inexact", "--upgrade-package", "yt-dlp")
     if find_spec("pip"):
-        return _run(sys.executable, "-m", "pip", "install", "--upgrade", _YTDLP)
-    return _run("uv", "pip", "install", "--python", sys.executable, "--upgrade-package", "yt-dlp", _YTDLP)
+        return _advise_running(sys.executable, "-m", "pip", "install", "--upgrade", _YTDLP)
+    return _advise_running("uv", "pip", "install", "--python", sys.executable, "--upgrade-package", "yt-dlp", _YTDLP)
 
 
 def _uv_project(environment: Path) -> Path | None:
@@ -38,6 +38,6 @@ def _uv_project(environment: Path) -> Path | None:
     return project if (project / "uv.lock").exists() else None
 
 
-def _run(*words: str) -> str:
+def _advise_running(*words: str) -> str:
     command = subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
     return f"Run `{command}`."

@@ -5,7 +5,8 @@ import re
 from typing import NamedTuple
 from xml.parsers import expat
 
-from video_context.sources.captions.cues import Cue, bad_time
+from video_context.core import clock
+from video_context.sources.captions.cues import Cue, time_error
 
 _CLOCK = re.compile(r"(\d{1,6}):(\d\d?):(\d\d?)(?:[.,](\d{1,9})|:(\d{1,3})(?:\.\d{1,9})?)?")
 _OFFSET = re.compile(r"(\d{1,18}(?:\.\d{1,18})?)(h|ms|m|s|f|t|)")
@@ -24,16 +25,19 @@ class _Element(NamedTuple):
 
 
 def read(text: str) -> list[Cue]:
-    """The cues in the first language, where a file holds several."""
+    """Return a file's cues. Where it holds several languages, only those in the first are returned."""
     # Without namespaces, since real files use prefixes that they never declare.
     parser = expat.ParserCreate()
     reader = _Reader(parser)
     parser.Parse(_CDATA_OR_ENTITY.sub(_as_xml, text), True)
-    return [cue for language, cue in reader.cues if language == reader.cues[0][0]]
+    if not reader.cues:
+        return []
+    first_language, _ = reader.cues[0]
+    return [cue for language, cue in reader.cues if language == first_language]
 
 
 def _as_xml(match: re.Match[str]) -> str:
-    """Real files also hold HTML's entities and bare ampersands."""
+    """Return an HTML entity or a bare ampersand, which real files hold, as valid XML. CDATA is left alone."""
     return match[0] if match[0].startswith("<") else html.escape(html.unescape(match[0]))
 
 
@@ -82,9 +86,11 @@ class _Reader:
         element = self._open.pop()
         if element.name != "p" or not element.spoken:
             return
-        start, end = element.start, element.end
+        start = element.start
+        end = element.end
         if end is None and self._timed_spans:
-            start, end = self._timed_spans[0].start, self._timed_spans[-1].end
+            start = self._timed_spans[0].start
+            end = self._timed_spans[-1].end
         markup = html.escape("".join(self._words))
         self.cues.append((element.language, Cue(start, start if end is None else end, markup)))
         self._words = []
@@ -95,11 +101,11 @@ class _Reader:
         tick_rate = float(attributes.get("tickRate", frame_rate if "frameRate" in attributes else 1))
         self._seconds_per |= {"f": 1 / frame_rate, "t": 1 / tick_rate}
 
-    def _seconds(self, written: str) -> float:
-        if offset := _OFFSET.fullmatch(written.strip()):
+    def _seconds(self, time: str) -> float:
+        if offset := _OFFSET.fullmatch(time.strip()):
             return float(offset[1]) * self._seconds_per[offset[2]]
-        if clock := _CLOCK.fullmatch(written.strip()):
-            hours, minutes, seconds, fraction, frames = clock.groups("0")
-            whole = 3600 * int(hours) + 60 * int(minutes) + int(seconds)
+        if match := _CLOCK.fullmatch(time.strip()):
+            hours, minutes, seconds, fraction, frames = match.groups("0")
+            whole = clock.from_fields([int(hours), int(minutes), int(seconds)])
             return whole + float(f"0.{fraction}") + int(frames) * self._seconds_per["f"]
-        raise bad_time(self._parser.CurrentLineNumber, written)
+        raise time_error(self._parser.CurrentLineNumber, time)
