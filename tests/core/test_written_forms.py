@@ -10,8 +10,8 @@ from video_context.core.words import numbers, terms
 from video_context.search import operators, query
 
 
-def count(typed, said, language="en"):
-    return len(query.phrase(typed, language).pattern.findall(terms.canonical(said)))
+def count(typed, text, language="en"):
+    return len(query.phrase(typed, language).pattern.findall(terms.canonical(text)))
 
 
 @pytest.mark.parametrize(
@@ -64,25 +64,25 @@ def test_each_form_finds_the_other(digits, words, language):
         ("机", "機械", "ja"),
     ],
 )
-def test_another_number_or_word_is_not_counted(typed, said, language):
-    assert count(typed, said, language) == 0
+def test_another_number_or_word_is_not_counted(typed, text, language):
+    assert count(typed, text, language) == 0
 
 
 @pytest.mark.parametrize(
     ("typed", "said"),
     [("25 last year", "25% last year"), ("twenty", "twenty-five"), ("20", "twenty, five"), ("100", "one hundred and two hundred")],
 )  # fmt: skip
-def test_marks_and_neighbours_hide_no_match(typed, said):
-    assert count(typed, said) == 1
+def test_marks_and_neighbours_hide_no_match(typed, text):
+    assert count(typed, text) == 1
 
 
 @settings(max_examples=15)
 @given(st.integers(0, 10**7), st.integers(0, 120))
 def test_a_spelt_number_is_read_back_and_matches_only_its_own_digits(value, other):
-    for form in numbers.forms(numbers.Number(str(value)), "en"):
-        if not form[0].isdigit():
-            assert numbers.read(form.split(), "en") == (numbers.Number(str(value)), len(form.split()))
-    spelt = next(form for form in numbers.forms(numbers.Number(str(value)), "en") if not form[0].isdigit())
+    for variant in numbers.variants(numbers.Number(str(value)), "en"):
+        if not variant[0].isdigit():
+            assert numbers.read(variant.split(), "en") == (numbers.Number(str(value)), len(variant.split()))
+    spelt = next(variant for variant in numbers.variants(numbers.Number(str(value)), "en") if not variant[0].isdigit())
     assert count(str(other), spelt) == (other == value)
 
 

@@ -15,13 +15,15 @@ _HIDDEN_BACKSLASH = "\uf8fe"
 _UNDECODED = "\ufffd"
 
 
-class Entry(NamedTuple):
+class EnvLine(NamedTuple):
+    """One NAME=value of the file, with its line number."""
+
     line: int
     name: str
     value: str
 
 
-def read(path: Path) -> list[Entry]:
+def read(path: Path) -> list[EnvLine]:
     """Return the file's assignments in order, with their names in upper case."""
     try:
         data = path.read_bytes()
@@ -33,16 +35,19 @@ def read(path: Path) -> list[Entry]:
     entries = []
     for binding in parse_stream(io.StringIO(content.replace("\\", _HIDDEN_BACKSLASH), newline=None)):
         written = binding.original.string
+        # python-dotenv counts from the blank lines before an assignment.
         blank_lines = written[: len(written) - len(written.lstrip())].count("\n")
         line = binding.original.line + blank_lines
         if binding.error or (binding.key and binding.value is None):
-            raise _refusal(path, line, "is not of the form NAME=value. Correct it, or start it with #")
+            raise _line_error(path, line, "is not of the form NAME=value", "Correct it, or start it with #.")
         if binding.key and binding.value is not None:
             if _UNDECODED in binding.key + binding.value:
-                raise _refusal(path, line, "is in a legacy encoding, such as Windows-1252. Save the file as UTF-8")
-            entries.append(Entry(line, binding.key.upper(), binding.value.replace(_HIDDEN_BACKSLASH, "\\")))
+                raise _line_error(
+                    path, line, "is in a legacy encoding, such as Windows-1252", "Save the file as UTF-8."
+                )
+            entries.append(EnvLine(line, binding.key.upper(), binding.value.replace(_HIDDEN_BACKSLASH, "\\")))
     return entries
 
 
-def _refusal(path: Path, line: int, problem: str) -> VideoContextError:
-    return VideoContextError("INVALID_ARGUMENT", f"Line {line} of {path} {problem}.")
+def _line_error(path: Path, line: int, problem: str, hint: str) -> VideoContextError:
+    return VideoContextError("INVALID_ARGUMENT", f"Line {line} of {path} {problem}.", hint)

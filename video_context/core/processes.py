@@ -28,6 +28,7 @@ def start_detached(command: list[str], folder: Path, environment: Mapping[str, s
 
 
 def is_alive(process_id: int) -> bool:
+    """Tell whether a process runs. A zombie does not, and one that may not be inspected is taken to."""
     import psutil
 
     try:

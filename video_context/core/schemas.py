@@ -13,7 +13,8 @@ def simplify(schema: Schema, definitions: Schema | None = None) -> Schema:
     Gemini refuses `const` and lists of types, and several hosts refuse references and `prefixItems`. Titles and
     null alternatives tell a model nothing.
     """
-    definitions = schema.get("$defs", {}) if definitions is None else definitions
+    if definitions is None:
+        definitions = schema.get("$defs", {})
     if "$ref" in schema:
         schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
     plain = {
@@ -44,11 +45,12 @@ def simplify(schema: Schema, definitions: Schema | None = None) -> Schema:
 
 
 def alternatives(schema: Schema) -> list[Schema]:
+    """Return the schemas in a simplified schema's `anyOf`, or the schema itself if it has none."""
     choices: list[Schema] = schema.get("anyOf", [schema])
     return choices
 
 
-def object_schema(schema: Schema, value: dict[str, Any]) -> Schema | None:
+def _object_schema(schema: Schema, value: dict[str, Any]) -> Schema | None:
     """Return the alternative that describes an object. Among several, a tag such as `op` decides."""
     for choice in alternatives(schema):
         fields = choice.get("properties")
@@ -72,7 +74,8 @@ def coerce(value: Any, schema: Schema) -> Any:
     by_type = {choice.get("type"): choice for choice in alternatives(schema)}
     if isinstance(value, str) and by_type.keys() & {"array", "object"}:
         value = _decode(value, by_type)
-    if isinstance(value, dict) and (described := object_schema(schema, value)):
+    described = _object_schema(schema, value) if isinstance(value, dict) else None
+    if described:
         fields = described["properties"]
         optional = fields.keys() - set(described.get("required", []))
         return {
@@ -106,6 +109,7 @@ def _decode(value: str, by_type: dict[Any, Schema]) -> Any:
 
 
 def _is_one_item(value: Any) -> bool:
+    """Tell whether a value may stand for a list that holds only it."""
     if isinstance(value, str):
         # Broken JSON must be refused, rather than be stored as one tag or looked for as one quote.
         return not "".join(value.split()).startswith(('["', "['", "[{", "[[", '{"'))

@@ -32,6 +32,8 @@ _VARIABLE = re.compile(
 
 
 class Settings(BaseModel):
+    """Every setting, validated. docs/settings.md describes each."""
+
     model_config = ConfigDict(populate_by_name=True, validate_default=True)
 
     cache_dir: Location = Field(default_factory=platformdirs.user_cache_path)
@@ -39,6 +41,7 @@ class Settings(BaseModel):
     models_dir: Location = Field(default_factory=lambda: platformdirs.user_data_path(f"{NAME}-models", False))
     max_cache_gb: float | None = Field(None, gt=0, allow_inf_nan=False)
     max_video_height: int = Field(720, ge=144)
+    # Nothing reads this, since there is one speech engine. It is here so that a wrong value is still reported.
     asr_backend: Literal["auto", "faster-whisper"] = "auto"
     asr_model: str = "auto"
     ocr_backend: Literal["auto", "rapidocr", "easyocr"] = "auto"
@@ -75,7 +78,8 @@ class Settings(BaseModel):
 
     @property
     def data_root(self) -> Path:
-        """Under another name than the cache's, in case both variables name one folder."""
+        """The one folder in VCM_DATA_DIR that the program touches."""
+        # Its name differs from the cache's, in case both variables name one folder.
         return self.data_dir / f"{NAME}-data"
 
 
@@ -86,6 +90,8 @@ VARIABLES = {
 
 
 class Assignment(NamedTuple):
+    """A value that was given to a variable, and where that was done."""
+
     variable: str
     value: str
     origin: str  # where it was made, for messages
@@ -120,6 +126,10 @@ def assignments() -> list[Assignment]:
 
 
 def load(**overrides: Any) -> Settings:
+    """Return the settings. An argument wins over the environment, and that over the .env.
+
+    Raise INVALID_ARGUMENT, naming the variable and where it was set, if a value cannot be used.
+    """
     if unknown := overrides.keys() - Settings.model_fields.keys():
         raise VideoContextError("INVALID_ARGUMENT", f"Unknown setting: {', '.join(sorted(unknown))}.")
     assigned = assignments()
@@ -130,38 +140,31 @@ def load(**overrides: Any) -> Settings:
 
     values = dict(overrides)
     # A value may use the variables that the .env defines, and $HOME has a meaning on Windows too.
-    known = {"HOME": os.path.expanduser("~")}  # noqa: PTH111 (Path.home raises where there is no home)
-    known |= {each.variable: each.value for each in assigned} | dict(os.environ)
+    variables = {"HOME": os.path.expanduser("~")}  # noqa: PTH111 (Path.home raises where there is no home)
+    variables |= {each.variable: each.value for each in assigned} | dict(os.environ)
     for field, assignment in chosen.items():
         if field in overrides and not isinstance(overrides[field], str):
             continue
         try:
-            values[field] = _interpret(field, assignment, known)
+            values[field] = _interpret(field, assignment, variables)
         except (ValueError, RuntimeError) as error:  # pathlib raises the second for the ~ of an unknown user.
-            raise _refusal([(assignment, str(error))]) from None
+            raise _invalid_settings([(assignment, str(error))]) from None
     try:
         return Settings(**values)
     except ValidationError as error:
         problems = [(chosen[str(each["loc"][0])], each["msg"].removeprefix("Value error, ")) for each in error.errors()]
-        raise _refusal(problems) from None
+        raise _invalid_settings(problems) from None
 
 
-def _refusal(problems: list[tuple[Assignment, str]]) -> VideoContextError:
+def _invalid_settings(problems: list[tuple[Assignment, str]]) -> VideoContextError:
     listed = "; ".join(f"{each.variable} in {each.origin}: {problem.rstrip('.')}" for each, problem in problems)
-    return VideoContextError("INVALID_ARGUMENT", text.clean(f"{listed}. Correct or unset it."))
+    return VideoContextError("INVALID_ARGUMENT", text.clean(f"{listed}."), "Correct or unset it.")
 
 
 def _interpret(field: str, assignment: Assignment, variables: Mapping[str, str]) -> str:
     """Expand a value's variables, and make a path absolute, since workers run in another folder."""
     value = _expand(assignment.value, _without(assignment.variable, variables))
-    if field in _NAMES_OR_PATHS:
-        # Both "models/mine" and "openai/whisper-base" have a slash, but only a path is on the disk.
-        is_path = value.startswith((".", "~")) or (
-            Path(value).name != value and os.path.lexists(assignment.folder / value)
-        )
-    else:
-        is_path = field in _PATHS
-    if not is_path:
+    if not _is_path(field, value, assignment.folder):
         return value
     if re.search(r"[\x00-\x1f]|^[\"'“”‘’]", value):
         raise ValueError("the path starts with a quotation mark or holds a control character")
@@ -172,6 +175,16 @@ def _interpret(field: str, assignment: Assignment, variables: Mapping[str, str])
     if os.name != "nt" and PureWindowsPath(value).drive and not value.startswith("/"):
         raise ValueError(f"{value} is a Windows path, and this is not Windows")
     return str((assignment.folder / Path(value).expanduser()).absolute())
+
+
+def _is_path(field: str, value: str, folder: Path) -> bool:
+    """Tell whether a setting's value is a path, rather than a choice or the name of a model or a program."""
+    if field not in _NAMES_OR_PATHS:
+        return field in _PATHS
+    if value.startswith((".", "~")):
+        return True
+    # Both "models/mine" and "openai/whisper-base" have a slash, but only a path is on the disk.
+    return Path(value).name != value and os.path.lexists(folder / value)
 
 
 def _expand(value: str, variables: Mapping[str, str]) -> str:
@@ -190,13 +203,15 @@ def _expand(value: str, variables: Mapping[str, str]) -> str:
 
 
 def _without(name: str, variables: Mapping[str, str]) -> dict[str, str]:
-    """Keep a variable out of its own expansion, which would otherwise never end."""
+    """Return the variables without that one, whose expansion inside itself would never end."""
     return {other: value for other, value in variables.items() if other.upper() != name.upper()}
 
 
 def usable_cores() -> int:
-    """The cores that this process really has, under an affinity mask or a container's quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Return the number of cores that this process can use, under an affinity mask or a container's quota."""
+    cores = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        cores = len(os.sched_getaffinity(0))
     with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         return min(cores, math.ceil(int(quota) / int(period)))

@@ -1,12 +1,16 @@
 """Which engine and model the settings mean. Imports no model runtime, so that doctor can ask too."""
 
 import ctypes
+import logging
 import sys
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from video_context.core.settings import Settings, usable_cores
 from video_context.models.manifest import Pin, Role, pins
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_EMBED_MODEL = "all-MiniLM-L6-v2"
 DEFAULT_OCR_MODEL = "PP-OCRv6-small"
@@ -25,12 +29,31 @@ _OCR_SCRIPTS: dict[str | None, str] = {
 }
 
 
+@dataclass(frozen=True)
+class WhisperChoiceParameters:
+    """Which Whisper `auto` means on a machine."""
+
+    with_gpu: str = "large-v3-turbo"
+    with_many_cores: str = "small"
+    with_few_cores: str = "base"
+    many_cores: int = 4  # With fewer, the larger model takes too long.
+
+
+WHISPER_CHOICE = WhisperChoiceParameters()
+
+
 @cache
 def cuda_state() -> tuple[bool, str | None]:
-    """Whether Whisper can run on CUDA, and what is missing where there is a GPU and it cannot."""
-    driver, blas = ("nvcuda.dll", "cublas64_12.dll") if sys.platform == "win32" else ("libcuda.so.1", "libcublas.so.12")
+    """Return whether Whisper can run on CUDA, and a message if there is a GPU that it cannot use.
+
+    The message is two sentences: the problem, then the fix.
+    """
+    driver = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
+    blas = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
+    devices = ctypes.c_int()
     try:
-        cuda, devices = ctypes.CDLL(driver), ctypes.c_int()
+        cuda = ctypes.CDLL(driver)
+        # The driver's functions return 0 when they succeed.
         if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(devices)) or not devices.value:
             return False, None
     except OSError:
@@ -44,30 +67,45 @@ def cuda_state() -> tuple[bool, str | None]:
 
 
 def asr_model(settings: Settings, cuda: bool) -> Pin | str:
-    """A pinned Whisper, or the CTranslate2 folder or repository that the user named."""
+    """Return a pinned Whisper, or the CTranslate2 folder or repository that the user named."""
     name = settings.asr_model
     if name.lower() == "auto":
-        name = "large-v3-turbo" if cuda else "small" if usable_cores() >= 4 else "base"
+        name = _whisper_for_this_machine(cuda)
     return pins().get("whisper-" + name.lower().removeprefix("openai/").removeprefix("whisper-"), name)
 
 
+def _whisper_for_this_machine(cuda: bool) -> str:
+    cores = usable_cores()
+    if cuda:
+        name = WHISPER_CHOICE.with_gpu
+    elif cores >= WHISPER_CHOICE.many_cores:
+        name = WHISPER_CHOICE.with_many_cores
+    else:
+        name = WHISPER_CHOICE.with_few_cores
+    logger.debug("Whisper %s is chosen for %d cores %s CUDA.", name, cores, "with" if cuda else "without")
+    return name
+
+
 def embed_model(name: str | None) -> Pin | str:
+    """Return the pinned embedding model, or the folder or repository that another name means."""
     default = pins()[DEFAULT_EMBED_MODEL]
     aliases = (default.name, default.repository, f"sentence-transformers/{default.name}")
     if name is None or name in aliases:
         return default
     folder = Path(name).expanduser()
-    return str(folder.absolute()) if folder.is_dir() else name if "/" in name else f"sentence-transformers/{name}"
+    if folder.is_dir():
+        return str(folder.absolute())
+    return name if "/" in name else f"sentence-transformers/{name}"
 
 
 def embed_identity(name: str | None) -> str:
-    """What stored vectors are labelled with. Vectors under different labels never meet."""
+    """Return the label that a model's stored vectors carry. Vectors with different labels are never compared."""
     model = embed_model(name)
     return model if isinstance(model, str) else f"{model.name}@{model.revision[:12]}"
 
 
 def ocr_model(language: str | None) -> Pin | None:
-    """The RapidOCR recognition model for a language, or None where it has none."""
+    """Return the RapidOCR recognition model for a language, or None where it has none."""
     for script, languages in _OCR_SCRIPTS.items():
         if language in languages.split():
             return pins()[f"PP-OCRv5-{script}"] if script else None
@@ -76,12 +114,14 @@ def ocr_model(language: str | None) -> Pin | None:
 
 def models_in_use(settings: Settings, embed_name: str | None) -> list[tuple[Role, Pin | str]]:
     """Return the models that the settings call for on this machine."""
-    readers: list[Pin | str] = [pins()[DEFAULT_OCR_MODEL]]  # Its detector serves every script.
+    recognizer = ocr_model(settings.ocr_language)
+    ocr_models: list[Pin | str] = [pins()[DEFAULT_OCR_MODEL]]  # Its detector serves every script.
     if settings.ocr_backend == "easyocr":
-        readers = ["easyocr"]
-    elif (recognizer := ocr_model(settings.ocr_language)) and recognizer not in readers:
-        readers.append(recognizer)
-    used: list[tuple[Role, Pin | str]] = [("asr", asr_model(settings, cuda_state()[0]))]
-    used += [("ocr", reader) for reader in readers]
+        ocr_models = ["easyocr"]
+    elif recognizer and recognizer not in ocr_models:
+        ocr_models.append(recognizer)
+    has_cuda, _ = cuda_state()
+    used: list[tuple[Role, Pin | str]] = [("asr", asr_model(settings, has_cuda))]
+    used += [("ocr", model) for model in ocr_models]
     used.append(("embedding", embed_model(embed_name)))
     return used

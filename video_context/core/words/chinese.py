@@ -7,8 +7,11 @@ _IDEOGRAPHS = range(0x3400, 0xA000)  # Unicode's main block and its first extens
 _CONVERSIONS = ("t2s", "t2tw", "t2hk")  # to Simplified, and to the forms of Taiwan and Hong Kong
 
 
-def other_forms(character: str) -> list[str]:
-    """发 is both 發 and 髮, but those two are different words, so neither is a form of the other."""
+def variants(character: str) -> list[str]:
+    """Return the other ways to write a Chinese character, or nothing for any other text.
+
+    发 is both 發 and 髮, but those two are different words, so neither is a variant of the other.
+    """
     if len(character) != 1 or ord(character) not in _IDEOGRAPHS:
         return []
     return sorted(_table().get(character, ()))

@@ -28,15 +28,17 @@ _PLAIN |= str.maketrans({"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe"})
 _THOUSANDS = regex.compile(r",(?=\d{3}(?!\d))")
 _APOSTROPHE = regex.compile(r"['’ʼ](?![tT]\b)")
 
-SEAM = "/"
+SEAM = "/"  # In canonical text, it stands between the parts of a word: get/user.
 UNIT_SIGNS = "%$€£¥₹"  # In canonical text, a number's sign follows it, wherever it was written.
 PAUSE = ","  # In canonical text, it ends a number word that punctuation parts from the next: "twenty, thirty".
 _CANONICAL_TOKEN = regex.compile(
     rf"(?:([{UNIT_SIGNS[1:]}]) ?(?=\d))?({_TOKEN.pattern})(?:(?<=\d) ?([{UNIT_SIGNS}])(?!\w)|([,.;:?!]))?", regex.V1
 )
+# Number words that another one can continue, as "five" does "twenty".
 _OPEN_NUMBER = regex.compile(
     r"ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred"
 )
+# A quick test of whether a text may need a unit's sign or a PAUSE. Most need neither.
 _NEEDS_MARKS = regex.compile(rf"[{UNIT_SIGNS}]|(?:ty|een|ten|ven|lve|red)[,.;:?!]", regex.IGNORECASE)
 FUZZY_LETTERS = 5  # in a shorter word, one wrong letter usually makes another word
 FORWARD, BACKWARD = "+", "#"  # prefixes of spelling terms; no word begins with them
@@ -64,13 +66,14 @@ _stemmer_lock = threading.Lock()
 
 
 def folded(text: str) -> str:
-    """The text without accents, ligatures or width variants. Its case is kept."""
+    """Return the text without accents, ligatures or width variants. Its case is kept."""
     if text.isascii():
         return text
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text))).translate(_PLAIN)
 
 
 def tokens(text: str) -> list[Token]:
+    """Return a text's words, each as its folded parts in lower case. In an unspaced script, a character is a word."""
     return [_parts(word) for word in _TOKEN.findall(folded(text))]
 
 
@@ -82,40 +85,48 @@ def _parts(word: str) -> Token:
 
 @lru_cache(1 << 16)
 def stem(word: str) -> str:
+    """Return the English stem of a word in lower case."""
     with _stemmer_lock:
         return str(_stemmer.stemWord(word))
 
 
 def is_character(token: Token) -> bool:
+    """Tell whether a token is one character of a script that is matched by characters."""
     return not token[0].isascii() and _CHARACTER.match(token[0]) is not None
 
 
 def pairs(sequence: list[Token]) -> list[str]:
-    """Neighbouring characters, which stand in for the words of an unspaced script."""
+    """Return each two neighbouring characters joined, which stand in for the words of an unspaced script."""
     return [a[0] + b[0] for a, b in pairwise(sequence) if is_character(a) and is_character(b)]
 
 
 def neighbours(sequence: list[Token]) -> list[str]:
-    """Pairs of successive content words, which reward a passage that has the query's words together."""
+    """Return a term for each two successive content words. These reward a passage with the query's words together."""
     stems = [stem(part) for token in sequence if not is_character(token) for part in token if part not in STOP_WORDS]
     return [f"{a}_{b}" for a, b in pairwise(stems)]
 
 
 def canonical(text: str) -> str:
-    """The text as phrases are matched against it: folded words between spaces, their parts between SEAMs."""
+    """Return the text as phrases are matched against it: folded words between spaces, their parts between SEAMs."""
     text = folded(_APOSTROPHE.sub(" ", text))
     if not _NEEDS_MARKS.search(text):
         return " ".join(SEAM.join(_parts(word)) for word in _TOKEN.findall(text))
     words = []
     for sign_before, written, sign_after, punctuation in _CANONICAL_TOKEN.findall(text):
         word = SEAM.join(_parts(written))
-        pause = PAUSE if punctuation and _OPEN_NUMBER.fullmatch(word) else ""
-        words.append(word + (sign_before or sign_after or pause))
+        if sign := sign_before or sign_after:
+            word += sign
+        elif punctuation and _OPEN_NUMBER.fullmatch(word):
+            word += PAUSE
+        words.append(word)
     return " ".join(words)
 
 
 def index_terms(text: str, spellings: bool = False) -> str:
-    """What the full-text index holds for a passage. `spellings` lets a misread word be found from either end."""
+    """Return the terms that the full-text index holds for a passage, between spaces.
+
+    `spellings` adds each word forwards and backwards, so that a misread word can be found from either end.
+    """
     sequence = tokens(text)
     words = {"".join(token) for token in sequence} | {part for token in sequence for part in token}
     terms = {stem(word) for word in words} | set(pairs(sequence)) | set(neighbours(sequence))
