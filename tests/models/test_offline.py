@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from tests.conftest import refused, run
+from video_context.core import paths
 from video_context.models import choices, manifest, offline
 
 WEIGHTS = b"weights " * 20_000
@@ -56,11 +57,16 @@ def test_files_are_found_by_hash_behind_links_and_huge_strangers_are_not_read(pi
     (stick / "config (1).json").write_bytes(b"{}")
     with (stick / "film.mkv").open("wb") as film:
         film.truncate(200_000_000)
-    sha256, hashed = manifest.sha256, []
-    monkeypatch.setattr(manifest, "sha256", lambda path: hashed.append(path.name) or sha256(path))
+    sha256 = paths.sha256
+    hashed = []
+    monkeypatch.setattr(paths, "sha256", lambda path: hashed.append(path.name) or sha256(path))
     assert take(stick, tmp_path / "models") == [("ok", "Took toy, whose files have their pinned SHA-256")]
     assert (pin.folder(tmp_path / "models") / "model.bin").read_bytes() == WEIGHTS[::-1]
-    assert "film.mkv" not in hashed and not site.requests and (tmp_path / "blob").read_bytes() == WEIGHTS
+    assert (
+        sorted(hashed) == ["blob", "config (1).json"]
+        and not site.requests
+        and (tmp_path / "blob").read_bytes() == WEIGHTS
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,9 +105,9 @@ def test_another_machines_converted_model_is_taken_only_if_it_is_intact_and_curr
     assert "does not match its sha256.json" in take(stick, tmp_path / "second")[0][1]
 
 
-def test_the_command_sets_a_machine_up_with_no_hub(demo, library, site, stick, tmp_path):
+def test_the_command_sets_a_machine_up_with_no_hub(library, site, stick, tmp_path):
     embedder = manifest.pins()[choices.DEFAULT_EMBED_MODEL]
-    shutil.copytree(embedder.folder(demo.settings.models_dir), stick / "downloads")
+    shutil.copytree(manifest.ensure(embedder, library.settings.models_dir, unreported), stick / "downloads")
     done = run(
         library, "setup", "--from", stick, "--json", VCM_MODELS_DIR=tmp_path / "models", HF_ENDPOINT=site.url("")
     )

@@ -1,6 +1,5 @@
 """Pinned models: downloaded once for each user, and checked by SHA-256 whenever they load."""
 
-import hashlib
 import json
 import shutil
 from collections.abc import Callable, Iterator, Mapping
@@ -12,13 +11,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from video_context.core.errors import VideoContextError
+from video_context.core.paths import sha256
 from video_context.core.records import ModelProgress
-from video_context.models import convert_ocr, convert_whisper
+from video_context.models import convert_ocr, convert_whisper, fetch
 
 Role = Literal["asr", "ocr", "embedding"]
 State = Literal["not_cached", "verified", "invalid", "custom_unverified"]
 RECEIPT = "sha256.json"  # of the installed files, which conversion makes different from the pinned ones
-ATTEMPTS = 2  # a damaged or broken-off download is fetched once more
+_LOCK_POLL_SECONDS = 1  # between two reports of progress while another process installs the model
 _CONVERSIONS = {
     "whisper_to_ctranslate2": convert_whisper.whisper_to_ctranslate2,
     "quantize_ocr_model": convert_ocr.quantize_ocr_model,
@@ -27,6 +27,8 @@ _CONVERSIONS = {
 
 @dataclass(frozen=True)
 class Pin:
+    """One model at one revision, with the size and the hash of each of its files."""
+
     name: str
     role: Role
     repository: str
@@ -40,9 +42,11 @@ class Pin:
     calibration: dict[str, float] = field(default_factory=dict)  # of an embedding model: what its cosines mean
 
     def folder(self, home: Path) -> Path:
+        """Return the folder in which the model is installed, under the models folder `home`."""
         return home / f"{self.name}@{self.revision[:12]}{self.edition}"
 
     def url(self, name: str) -> str:
+        """Return the address of one of its files: its own pinned URL, or else its place on the Hugging Face Hub."""
         from huggingface_hub import hf_hub_url
 
         return str(self.files[name].get("url") or hf_hub_url(self.repository, name, revision=self.revision))
@@ -50,26 +54,28 @@ class Pin:
 
 @cache
 def pins() -> dict[str, Pin]:
+    """Return every pinned model, by name."""
     packed = Path(__file__).with_name("models.json")
     manifest = packed if packed.exists() else Path(__file__).parents[2] / "runtime" / "models.json"
     return {name: Pin(name, **entry) for name, entry in json.loads(manifest.read_bytes()).items()}
 
 
 def state(pin: Pin, home: Path) -> State:
+    """Return whether a model is absent, intact or damaged. This hashes all of its files."""
     folder = pin.folder(home)
     if not folder.exists():
         return "not_cached"
     try:
-        intact = all(sha256(folder / name) == digest for name, digest in _installed_hashes(pin, folder).items())
+        intact = all(sha256(folder / name) == digest for name, digest in installed_hashes(pin, folder).items())
     except (OSError, ValueError, KeyError, TypeError):
         return "invalid"
     return "verified" if intact else "invalid"
 
 
-def _installed_hashes(pin: Pin, folder: Path) -> dict[str, str]:
+def installed_hashes(pin: Pin, folder: Path) -> dict[str, str]:
     """Return each file that the model needs, with its hash. The receipt is believed only for converted files."""
     if not pin.conversion:
-        return {Path(name).name: facts["sha256"] for name, facts in pin.files.items()}
+        return {Path(name).name: pinned["sha256"] for name, pinned in pin.files.items()}
     receipt = json.loads((folder / RECEIPT).read_bytes())
     return {name: receipt[name] for name in pin.converted_files or receipt}
 
@@ -87,7 +93,7 @@ def ensure(
 
     def fill(staging: Path) -> None:
         for name in pin.files:
-            _fetch(pin, name, staging / Path(name).name, fetching, at_hand or {})
+            _obtain_file(pin, name, staging / Path(name).name, home, fetching, at_hand or {})
         if pin.conversion:
             _CONVERSIONS[pin.conversion](staging)
         (staging / RECEIPT).write_text(json.dumps({path.name: sha256(path) for path in staging.iterdir()}))
@@ -101,7 +107,7 @@ def copy_converted(pin: Pin, other_home: Path, home: Path, fetching: ModelProgre
     source = pin.folder(other_home)
 
     def fill(staging: Path) -> None:
-        for name in (*_installed_hashes(pin, source), RECEIPT):
+        for name in (*installed_hashes(pin, source), RECEIPT):
             shutil.copyfile(source / Path(name).name, staging / Path(name).name)
 
     _install(pin, home, fetching, fill)
@@ -121,95 +127,67 @@ def _install(pin: Pin, home: Path, fetching: ModelProgress, fill: Callable[[Path
             fill(staging)
             shutil.rmtree(pin.folder(home), ignore_errors=True)
             staging.rename(pin.folder(home))
+            fetch.remove_partial_files(pin.name, home)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextmanager
 def _locked(pin: Pin, home: Path, fetching: ModelProgress) -> Iterator[None]:
+    """Hold the model's lock. Waiting for it reports progress, so that the job can be cancelled meanwhile."""
     from filelock import FileLock
 
     home.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(home / f"{pin.name}.lock", timeout=1)
-    while not _acquired(lock):
-        fetching(pin.name, 0)
+    lock = FileLock(home / f"{pin.name}.lock", timeout=_LOCK_POLL_SECONDS)
+    while True:
+        try:
+            lock.acquire()
+            break
+        except TimeoutError:
+            fetching(pin.name, 0)
     try:
         yield
     finally:
         lock.release()
 
 
-def _acquired(lock: Any) -> bool:
-    try:
-        lock.acquire()
-    except TimeoutError:
-        return False
-    return True
-
-
 def outdated(home: Path) -> list[Path]:
-    """Installed copies of known models at other revisions than this release's."""
+    """Return the folders of installed copies of known models at other revisions than this release's."""
     return [path for pin in pins().values() for path in home.glob(f"{pin.name}@*") if path != pin.folder(home)]
 
 
-def _fetch(pin: Pin, name: str, target: Path, fetching: ModelProgress, at_hand: Mapping[str, Path]) -> None:
-    digest = pin.files[name]["sha256"]
+def _obtain_file(
+    pin: Pin, name: str, target: Path, home: Path, fetching: ModelProgress, at_hand: Mapping[str, Path]
+) -> None:
+    """Write a pinned file to `target` and check its hash. It comes from a folder, a package or the network."""
+    pinned = pin.files[name]
+    digest = pinned["sha256"]
     if digest in at_hand:
         fetching(pin.name, 0)
         shutil.copyfile(at_hand[digest], target)
         if sha256(target) != digest:
             raise VideoContextError("BINARY_MISSING", f"{at_hand[digest]} changed while it was copied.", "Try again.")
-        return
-    if pin.package:
-        shutil.copyfile(packaged(pin, name), target)
+    elif pin.package:
+        shutil.copyfile(_packaged_file(pin.package, name), target)
         if sha256(target) != digest:
             raise VideoContextError(
                 "BINARY_MISSING", f"{pin.package}'s {name} is damaged.", f"Reinstall {pin.package}."
             )
-        return
-    for _ in range(ATTEMPTS):
-        try:
-            _download(pin, name, target, fetching)
-        except ConnectionError as error:
-            problem = str(error)
-            continue
-        if sha256(target) == digest:
-            return
-        problem = f"{name} does not have its pinned SHA-256"
-    raise VideoContextError(
-        "NETWORK",
-        f"The model {pin.name} could not be downloaded ({problem}).",
-        "Once online, run `video-context setup --all`; offline, see `video-context setup --list`.",
-    )
+    else:
+        remote = fetch.RemoteFile(
+            model=pin.name,
+            name=name,
+            url=pin.url(name),
+            sha256=digest,
+            size=pinned.get("size"),
+            repository=None if pinned.get("url") else pin.repository,
+            revision=pin.revision,
+        )
+        fetch.download(remote, target, home, fetching)
 
 
-def packaged(pin: Pin, name: str) -> Path:
-    spec = find_spec(pin.package or "")  # Locates the package without the cost of importing it.
+def _packaged_file(package: str, name: str) -> Path:
+    spec = find_spec(package)  # Locates the package without the cost of importing it.
     if not spec or not spec.origin:
-        raise VideoContextError("BINARY_MISSING", f"{pin.package} is not installed.", "Reinstall video-context.")
+        raise VideoContextError("BINARY_MISSING", f"{package} is not installed.", "Reinstall video-context.")
     return Path(spec.origin).parent / name
-
-
-def _download(pin: Pin, name: str, target: Path, fetching: ModelProgress) -> None:
-    from huggingface_hub import get_session
-
-    facts = pin.files[name]
-    with target.open("wb") as file:
-        try:
-            with get_session().stream("GET", pin.url(name), follow_redirects=True, timeout=30) as response:
-                response.raise_for_status()
-                size = facts.get("size") or int(response.headers.get("content-length", 1))
-                for chunk in response.iter_bytes(1 << 20):
-                    file.write(chunk)
-                    fetching(pin.name, min(1, file.tell() / size))
-        except VideoContextError:  # `fetching` tells so of a job that was cancelled.
-            raise
-        except Exception as error:  # The hub's HTTP library, and so its exceptions, differ between releases.
-            if isinstance(error, OSError) and error.errno:
-                raise
-            raise ConnectionError(str(error).splitlines()[0] if str(error) else type(error).__name__) from error
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
