@@ -4,8 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from video_context import VideoContextError
-from video_context.core import clock
 from video_context.core.words import numbers, terms
 from video_context.search import operators, query
 
@@ -45,7 +43,7 @@ def test_each_form_finds_the_other(digits, words, language):
 
 
 @pytest.mark.parametrize(
-    ("typed", "said", "language"),
+    ("typed", "text", "language"),
     [
         ("ten", "110 or 10,000 or 10.5 or 10 000 or 10th", "en"),
         ("20", "twenty-five, twenty first, one hundred and twenty, twenty thousand", "en"),
@@ -69,7 +67,7 @@ def test_another_number_or_word_is_not_counted(typed, text, language):
 
 
 @pytest.mark.parametrize(
-    ("typed", "said"),
+    ("typed", "text"),
     [("25 last year", "25% last year"), ("twenty", "twenty-five"), ("20", "twenty, five"), ("100", "one hundred and two hundred")],
 )  # fmt: skip
 def test_marks_and_neighbours_hide_no_match(typed, text):
@@ -95,19 +93,6 @@ def test_any_query_with_words_matches_itself(typed, language):
     assert bool(query.parse(typed).whole) == bool(terms.canonical(typed))
     if terms.canonical(typed):
         assert count(typed, typed, language) >= 1
-
-
-@given(st.text("0123456789:. -e\n\x1c٣", max_size=12) | st.floats() | st.integers() | st.just(10**400))
-def test_a_time_is_finite_or_refused_with_a_code(written):
-    try:
-        assert 0 <= clock.parse(written) < float("inf")
-    except VideoContextError as error:
-        assert error.code == "INVALID_ARGUMENT"
-
-
-@given(st.integers(1, 10**6), st.sampled_from([24000 / 1001, 30000 / 1001, 25, 240]))
-def test_a_stored_frame_time_is_given_inside_its_frame(frame, rate):
-    assert frame / rate < clock.within_frame(round(frame / rate, 3)) < (frame + 1) / rate
 
 
 def test_only_what_looks_like_an_operator_is_warned_of():

@@ -30,9 +30,9 @@ def read(text):
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("form", SAME_TWO_CUES)
-def test_every_format_encoding_and_line_ending_gives_the_same_cues(tmp_path, form, encoding, newline):
-    (path := tmp_path / "a").write_bytes(SAME_TWO_CUES[form].replace("\n", newline).encode(encoding))
+@pytest.mark.parametrize("extension", SAME_TWO_CUES)
+def test_every_format_encoding_and_line_ending_gives_the_same_cues(tmp_path, extension, encoding, newline):
+    (path := tmp_path / "a").write_bytes(SAME_TWO_CUES[extension].replace("\n", newline).encode(encoding))
     assert [segment[:3] for segment in caption_tracks.read_file(path)[0]] == [(1.5, 3, ONE), (3604, 3606, TWO)]
 
 
@@ -116,13 +116,13 @@ ASS = "[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,Default,Ada,0,0,0,,Hello ther
 
 @pytest.mark.parametrize("sample", [*SAME_TWO_CUES.values(), ASS], ids=[*SAME_TWO_CUES, "ass"])
 def test_a_damaged_file_gives_possible_times_or_a_value_error(sample):
-    chance = random.Random(1)
+    generator = random.Random(1)
     insertions = ["", "-", "NaN", "e999", "9" * 400, "\n", "\n\n", ":", ",", "<", '"', "{", "[", "null", "-->", "\0", "<00:00:02.000>"]  # fmt: skip
     for _ in range(300):
         damaged = sample
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(len(damaged))
-            damaged = damaged[:at] + chance.choice(insertions) + damaged[at + chance.randint(0, 4) :]
+        for _ in range(generator.randint(1, 3)):
+            at = generator.randrange(len(damaged))
+            damaged = damaged[:at] + generator.choice(insertions) + damaged[at + generator.randint(0, 4) :]
         try:
             found = read(damaged)
         except ValueError:
@@ -132,12 +132,12 @@ def test_a_damaged_file_gives_possible_times_or_a_value_error(sample):
 
 def test_long_unclosed_markup_is_read():
     """A pattern that backtracked would take minutes here."""
-    for form, filler in [
+    for extension, filler in [
         ("srt", "<font " + "=" * 300_000),
         ("vtt", "x<v" + " " * 300_000 + "x"),
         ("srt", "\r" * 50_000),
     ]:
-        assert read(SAME_TWO_CUES[form] + filler)[0].text == ONE
+        assert read(SAME_TWO_CUES[extension] + filler)[0].text == ONE
     assert read(ASS.replace("there", "{" * 300_000))[0].speaker == "Ada"
 
 
@@ -219,6 +219,11 @@ def test_an_embedded_track_is_used_unless_it_is_forced_or_a_file_lies_beside(las
     path.with_suffix(".vtt").write_text(making.vtt([(1, 2, "Beside")]))
     assert "captions beside the file have changed" in lasting.get_ingest_status(path).notes[0]
     assert said(lasting, ingest(lasting, path).video_id) == "Beside"
+
+
+def test_the_signature_of_captions_stays_as_libraries_have_stored_it(tmp_path):
+    (tmp_path / "talk.en.forced.srt").write_bytes(b"words")
+    assert sidecars.beside(tmp_path / "talk.mp4").signature == "9c712f785b20bbef"
 
 
 def test_info_json_supplies_title_chapters_and_link(lasting, tmp_path):

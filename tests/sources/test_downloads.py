@@ -69,11 +69,12 @@ def test_a_page_that_fails_gets_its_code(trusting, site, answer, code):
     assert (status.stage, status.error.code) == ("error", code) and site.requests["/page"] <= 4
 
 
-@pytest.mark.parametrize("fault", ["reset", "stall"])
+@pytest.mark.parametrize("fault", ["reset", pytest.param("stall", marks=pytest.mark.slow)])
 def test_a_broken_off_download_never_counts_as_whole_and_retries_are_bounded(trusting, talk, clip, fault):
     def broken(request):
         request.answer(clip.read_bytes()[:2000], length=clip.stat().st_size)
-        time.sleep(2 * (fault == "stall"))
+        if fault == "stall":
+            time.sleep(2)
 
     talk.pages["/a.mp4"] = broken
     status = ingest(trusting, talk.url("/talk"), whisper_fallback=False)

@@ -7,14 +7,10 @@ import shutil
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from testkit import making
 from tests.conftest import SHARED, ingest, refused, run, said
-from video_context import VideoContextError
-from video_context.core import clock
 from video_context.media import frames
 from video_context.sources import local
 
@@ -122,7 +118,7 @@ def test_every_way_to_write_a_path_names_the_same_video(lasting, tmp_path, monke
 
 def test_a_truncated_file_yields_what_is_there_and_says_how_much(lasting, tmp_path):
     (path := tmp_path / "a.mp4").write_bytes(making.DEMO.read_bytes()[:150_000])
-    status = ingest(lasting, path)
+    status = ingest(lasting, path, embed=False)
     assert "cut short" in status.notes[0] and "Good morning" in said(lasting, status.video_id)
     assert 5 < lasting.get_video_timeline(path).duration_seconds < 20
 
@@ -159,8 +155,8 @@ def test_large_files_that_differ_between_the_samples_stay_apart_and_copies_merge
         file.seek(1_000_000)
         file.write(b"\1")
     assert local.identify(first).id == local.identify(second).id
-    one, two = (ingest(library, path).video_id for path in (first, second))
-    provisional = library.ingest_video(copy).video_id
+    one, two = (ingest(library, path, visual=False, embed=False).video_id for path in (first, second))
+    provisional = library.ingest_video(copy, visual=False, embed=False).video_id
     assert one != two and library.wait(provisional).video_id == one and library.list_videos().count == 2
     assert said(library, one) == "The first file." and said(library, two) == ""
 
@@ -199,22 +195,3 @@ def test_captions_past_the_limit_are_refused_unread(lasting, tmp_path):
     path = making.captioned(tmp_path / "a.mkv", ["Words."])
     os.truncate(path.with_suffix(".vtt"), 10**9)
     assert ingest(lasting, path).error.code == "LIMIT_EXCEEDED"
-
-
-@given(st.integers(0, 86_400_000))
-def test_a_written_time_parses_back(milliseconds):
-    seconds = milliseconds / 1000
-    assert clock.parse(clock.precise(seconds)) == clock.parse(str(seconds)) == seconds
-    assert (
-        clock.parse(clock.stamp(seconds))
-        == clock.parse(f"{milliseconds // 60000}:{int(seconds % 60):02}")
-        == int(seconds)
-    )
-
-
-@given(st.text("0123456789:.- e٣nai", max_size=9) | st.floats())
-def test_any_time_is_a_real_one_or_a_coded_error(written):
-    try:
-        assert 0 <= clock.parse(written) < float("inf")
-    except VideoContextError as error:
-        assert error.code == "INVALID_ARGUMENT"

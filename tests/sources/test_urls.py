@@ -136,11 +136,11 @@ def youtube(monkeypatch, site, audio, captions):
     """yt-dlp builds the video's info itself, from a player response whose URLs all lead to the site."""
 
     def track(language, automatic):
-        url = site.url("/captions?" + urlencode({"lang": language, "kind": "asr" * automatic}))
+        url = site.url("/captions?" + urlencode({"lang": language, "kind": "asr" if automatic else ""}))
         entry = {
             "baseUrl": url,
             "languageCode": language,
-            "vssId": f"{'a' * automatic}.{language}",
+            "vssId": f"a.{language}" if automatic else f".{language}",
             "name": {"simpleText": language},
         }
         return entry | ({"kind": "asr"} if automatic else {}) | {"isTranslatable": True}
