@@ -269,14 +269,14 @@ def _incompatible(
 
 
 @dataclass(frozen=True)
-class Failure:
+class YtdlpFailure:
     """One of yt-dlp's exceptions, unwrapped."""
 
     message: str  # may hold whole URLs
     causes: list[BaseException]  # the exception itself, then each one that it wraps
 
 
-def describe_failure(error: Exception) -> Failure:
+def describe_failure(error: Exception) -> YtdlpFailure:
     """Return an exception's chain of causes, and its message without the video's id."""
     causes: list[BaseException] = [error]
     while len(causes) < _MOST_CAUSES:
@@ -289,7 +289,7 @@ def describe_failure(error: Exception) -> Failure:
         # The id of a plain link is a piece of its URL, and so may be a secret.
         if video_id := getattr(cause, "video_id", None):
             message = message.replace(f"] {video_id}: ", "] ")
-    return Failure(message, causes)
+    return YtdlpFailure(message, causes)
 
 
 def _direct_cause(error: BaseException) -> BaseException | None:

@@ -41,7 +41,9 @@ _OPEN_NUMBER = regex.compile(
 # A quick test of whether a text may need a unit's sign or a PAUSE. Most need neither.
 _NEEDS_MARKS = regex.compile(rf"[{UNIT_SIGNS}]|(?:ty|een|ten|ven|lve|red)[,.;:?!]", regex.IGNORECASE)
 FUZZY_LETTERS = 5  # in a shorter word, one wrong letter usually makes another word
-FORWARD, BACKWARD = "+", "#"  # prefixes of spelling terms; no word begins with them
+# The prefixes of the terms that spell a word forwards and backwards. No word begins with either.
+FORWARD = "+"
+BACKWARD = "#"
 
 STOP_WORDS = frozenset(
     """a about after all also am an and any are as at be because been before being but by can could d did didnt do
