@@ -8,7 +8,7 @@ from testkit import making
 from tests.conftest import ingest, run
 from video_context.cli.main import main
 from video_context.core import extras
-from video_context.models import choices, manifest
+from video_context.models import choices, installer, manifest
 
 
 def test_search_indexes_a_new_source_and_searches_only_it(library, tmp_path):
@@ -142,7 +142,7 @@ def test_a_download_with_the_wrong_hash_is_tried_twice_and_never_installed(site,
         "model", "asr", "", "1", "MIT", {"model.bin": {"url": site.url("/model.bin"), "sha256": "0" * 64}}
     )
     with refused("NETWORK", "SHA-256"):
-        manifest.ensure(pin, tmp_path, lambda *_: None)
+        installer.ensure(pin, tmp_path, lambda *_: None)
     assert site.requests["/model.bin"] == 2 and manifest.state(pin, tmp_path) == "not_cached"
 
 

@@ -9,7 +9,7 @@ import pytest
 from huggingface_hub import constants
 
 from tests.conftest import refused
-from video_context.models import fetch, manifest
+from video_context.models import fetch, installer, manifest
 
 REVISION = "a" * 40
 CHUNK = 1000
@@ -77,7 +77,7 @@ def install(home, cancel_at=None):
         if share == cancel_at:
             raise Cancelled
 
-    manifest.ensure(PIN, home, fetching)
+    installer.ensure(PIN, home, fetching)
     return shares
 
 

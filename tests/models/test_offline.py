@@ -9,7 +9,7 @@ import pytest
 
 from tests.conftest import refused, run
 from video_context.core import paths
-from video_context.models import choices, manifest, offline
+from video_context.models import choices, installer, manifest, offline
 
 WEIGHTS = b"weights " * 20_000
 FILES = {"config.json": b"{}", "onnx/weights.bin": WEIGHTS}
@@ -32,7 +32,7 @@ def pin(site, monkeypatch):
     }
     del files["config.json"]["size"]  # as for a hub that does not publish it
     pin = manifest.Pin("toy", "asr", "", "1", "MIT", files, conversion="reverse", converted_files=["model.bin"])
-    monkeypatch.setitem(manifest._CONVERSIONS, "reverse", reverse)
+    monkeypatch.setitem(installer._CONVERSIONS, "reverse", reverse)
     monkeypatch.setattr(manifest, "pins", lambda: {"toy": pin})
     return pin
 
@@ -88,13 +88,13 @@ def test_a_missing_or_damaged_file_is_an_error_that_names_it(pin, stick, tmp_pat
 def test_only_what_the_folder_lacks_is_downloaded(pin, site, stick, tmp_path):
     (stick / "weights.bin").write_bytes(WEIGHTS)
     site.pages["/config.json"] = b"{}"
-    manifest.ensure(pin, tmp_path, unreported, at_hand=offline.scan(stick, tmp_path, unreported).by_hash)
+    installer.ensure(pin, tmp_path, unreported, at_hand=offline.scan(stick, tmp_path, unreported).by_hash)
     assert manifest.state(pin, tmp_path) == "verified" and list(site.requests) == ["/config.json"]
 
 
 def test_another_machines_converted_model_is_taken_only_if_it_is_intact_and_current(pin, site, stick, tmp_path):
     site.pages |= {f"/{name}": data for name, data in FILES.items()}
-    folder = manifest.ensure(pin, stick, unreported)
+    folder = installer.ensure(pin, stick, unreported)
     for name in ("weights.bin", "config.json"):
         (folder / name).unlink()
     ((status, detail),) = take(stick, tmp_path / "first")
@@ -107,7 +107,7 @@ def test_another_machines_converted_model_is_taken_only_if_it_is_intact_and_curr
 
 def test_the_command_sets_a_machine_up_with_no_hub(library, site, stick, tmp_path):
     embedder = manifest.pins()[choices.DEFAULT_EMBED_MODEL]
-    shutil.copytree(manifest.ensure(embedder, library.settings.models_dir, unreported), stick / "downloads")
+    shutil.copytree(installer.ensure(embedder, library.settings.models_dir, unreported), stick / "downloads")
     done = run(
         library, "setup", "--from", stick, "--json", VCM_MODELS_DIR=tmp_path / "models", HF_ENDPOINT=site.url("")
     )

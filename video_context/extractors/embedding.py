@@ -15,7 +15,7 @@ from video_context.core import extras
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import ModelProgress
 from video_context.core.settings import Settings, usable_cores
-from video_context.models import choices, manifest, onnx_runtime
+from video_context.models import choices, installer, manifest, onnx_runtime
 
 Vectors = NDArray[np.float32]
 MOST_TOKENS = 256
@@ -116,7 +116,7 @@ def _open(settings: Settings, model: manifest.Pin | str, fetching: ModelProgress
             return TorchEmbedder(torch_name, bulk)
     if isinstance(model, manifest.Pin):
         if fetching:
-            manifest.ensure(model, settings.models_dir, fetching)
+            installer.ensure(model, settings.models_dir, fetching)
         elif (state := manifest.state(model, settings.models_dir)) != "verified":
             raise VideoContextError("EMBED_FAILED", f"The model {model.name} is {state}.", "Run `video-context setup`.")
         folder = model.folder(settings.models_dir)

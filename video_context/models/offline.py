@@ -13,7 +13,7 @@ from video_context.core import paths
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
 from video_context.core.results import Result
-from video_context.models import manifest
+from video_context.models import installer, manifest
 from video_context.models.manifest import Pin
 from video_context.models.results import Check
 
@@ -162,10 +162,10 @@ def install_complete(contents: FolderContents, home: Path, fetching: ModelProgre
         if manifest.state(pin, home) == "verified":
             detail = f"{pin.name} is there, and was installed already"
         elif other_home:
-            manifest.copy_converted(pin, other_home, home, fetching)
+            installer.copy_converted(pin, other_home, home, fetching)
             detail = f"Took {pin.name} as converted elsewhere, checked only against its own {manifest.RECEIPT}"
         else:
-            manifest.ensure(pin, home, fetching, at_hand=contents.by_hash)
+            installer.ensure(pin, home, fetching, at_hand=contents.by_hash)
             detail = f"Took {pin.name}, whose files have their pinned SHA-256"
         checks.append(Check(name=_CHECK_NAME, status="ok", detail=detail, fix=None))
     return checks

@@ -6,7 +6,7 @@ from pathlib import Path
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import ModelProgress
 from video_context.core.settings import Settings
-from video_context.models import manifest, offline
+from video_context.models import installer, manifest, offline
 from video_context.models.needs import ModelNeed
 from video_context.models.results import Check
 
@@ -40,7 +40,7 @@ def install(
         try:
             with failing_as("CACHE_WRITE_FAILED", OSError):
                 for pin in pins:
-                    manifest.ensure(pin, home, fetching, at_hand=contents.by_hash if contents else None)
+                    installer.ensure(pin, home, fetching, at_hand=contents.by_hash if contents else None)
             checks += need.try_out(settings, fetching, contents is not None)
         except VideoContextError as error:
             if not contents:
@@ -48,7 +48,7 @@ def install(
             checks.append(Check.from_error(need.role, error))
 
     if update:
-        for outdated in manifest.outdated(home):
+        for outdated in installer.outdated(home):
             if not folder or not _overlap(outdated, folder):
                 shutil.rmtree(outdated)
     if contents:

@@ -11,7 +11,7 @@ from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
 from video_context.core.settings import Settings
 from video_context.media.picture import Image
-from video_context.models import choices, manifest
+from video_context.models import choices, installer, manifest
 
 Quad = NDArray[np.float32]  # four corners, clockwise from the top left
 
@@ -51,13 +51,13 @@ def _choose(settings: Settings, language: str | None, fetching: ModelProgress) -
     if backend == "easyocr":
         return EasyOcr(language, home), None
     default, wanted = manifest.pins()[choices.DEFAULT_OCR_MODEL], choices.ocr_model(language)
-    folder = manifest.ensure(default, home, fetching)
+    folder = installer.ensure(default, home, fetching)
     if wanted == default:
         return RapidOcr(folder), None
     problem = "RapidOCR has no model for it."
     if wanted:
         try:
-            return RapidOcr(folder, manifest.ensure(wanted, home, fetching)), None
+            return RapidOcr(folder, installer.ensure(wanted, home, fetching)), None
         except VideoContextError as error:
             problem = error.detail
     if backend == "auto" and extras.is_installed("easyocr"):

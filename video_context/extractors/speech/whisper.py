@@ -29,7 +29,7 @@ from video_context.extractors.speech.faster_whisper_adapter import (
 )
 from video_context.extractors.speech.windows import Piece, Window
 from video_context.media.audio import RATE
-from video_context.models import choices, manifest
+from video_context.models import choices, installer, manifest
 from video_context.models.warm_cache import WarmCache
 
 logger = logging.getLogger(__name__)
@@ -330,7 +330,7 @@ def _open(model: manifest.Pin | str, settings: Settings, fetching: ModelProgress
 
     def load_from_disk() -> Whisper:
         if isinstance(model, manifest.Pin):
-            manifest.ensure(model, settings.models_dir, fetching)
+            installer.ensure(model, settings.models_dir, fetching)
         whisper = Whisper(location, name, cuda)
         if cuda:  # A broken CUDA install only shows when something is computed.
             whisper.try_out()
