@@ -12,7 +12,6 @@ class Site:
     def __init__(self):
         self.pages = {}
         self.requests = Counter()  # of the GET requests, by path
-        self.head_headers = None  # a function of the request, for a site that answers HEAD
         site = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -21,15 +20,6 @@ class Site:
                 site.requests[path] += 1
                 page = site.pages.get(path, 404)
                 self.answer(page(self) if callable(page) else page)
-
-            def do_HEAD(self):
-                if site.head_headers is None:
-                    self.send_error(501)
-                    return
-                self.send_response(200)
-                for name, value in site.head_headers(self).items():
-                    self.send_header(name, value)
-                self.end_headers()
 
             def answer(self, page, length=None):
                 if isinstance(page, int):

@@ -21,7 +21,7 @@ def pretend_gpu(monkeypatch, open_on_gpu):
         return open_on_gpu(on_cpu) if device == "cuda" else on_cpu()
 
     monkeypatch.setattr(faster_whisper, "WhisperModel", open_model)
-    monkeypatch.setattr(choices, "cuda_state", lambda: (True, None))
+    monkeypatch.setattr(choices, "cuda_state", lambda: choices.CudaState(True))
     monkeypatch.setattr(whisper, "_warm_models", WarmCache())
 
 

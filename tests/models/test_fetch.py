@@ -3,7 +3,6 @@
 import hashlib
 import random
 import socket
-import time
 
 import pytest
 from huggingface_hub import constants
@@ -38,7 +37,6 @@ class Hub:
         self.honours_ranges = True
         site.pages[f"/maker/toy/resolve/{REVISION}/config.json"] = FILES["config.json"]
         site.pages[f"/maker/toy/resolve/{REVISION}/onnx/weights.bin"] = self.send_weights
-        site.head_headers = lambda _: {"X-Repo-Commit": REVISION, "ETag": '"config"', "Content-Length": "2"}
 
     def send_weights(self, request):
         start = int(request.headers.get("Range", "bytes=0-").removeprefix("bytes=").removesuffix("-"))
@@ -60,10 +58,9 @@ def use_endpoint(monkeypatch, url):
 
 
 @pytest.fixture
-def hub(site, monkeypatch, tmp_path):
+def hub(site, monkeypatch):
     use_endpoint(monkeypatch, site.url(""))
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub-cache"))
-    monkeypatch.setattr(fetch, "PARAMETERS", fetch.FetchParameters(chunk_bytes=CHUNK, small_bytes=CHUNK))
+    monkeypatch.setattr(fetch, "PARAMETERS", fetch.FetchParameters(chunk_bytes=CHUNK))
     return Hub(site)
 
 
@@ -88,10 +85,7 @@ def assert_installed_once(home):
 
 
 def test_a_model_arrives_with_progress_in_silence_and_in_one_copy(hub, site, tmp_path, capfd):
-    site.pages[f"/maker/toy/resolve/{REVISION}/config.json"] = lambda request: (
-        FILES["config.json"] if "hf_hub/" in request.headers["User-Agent"] else 403  # only for the Hub's client
-    )
-    assert install(tmp_path) == [0, 1, *(tenths / 10 for tenths in range(1, 11))]
+    assert install(tmp_path) == [1, *(tenths / 10 for tenths in range(1, 11))]
     assert_installed_once(tmp_path)
     assert set(site.requests.values()) == {1} and capfd.readouterr() == ("", "")
 
@@ -142,17 +136,9 @@ def test_a_damaged_small_file_is_never_installed(hub, site, tmp_path):
     assert {path.name for path in tmp_path.iterdir()} <= {"toy.lock"}
 
 
-def test_a_mirror_that_only_serves_files_will_do(hub, site, tmp_path):
-    site.head_headers = None
-    install(tmp_path)
-    assert_installed_once(tmp_path)
-
-
-def test_a_hub_that_cannot_be_reached_is_reported_at_once(monkeypatch, tmp_path):
+def test_a_hub_that_cannot_be_reached_is_reported_with_the_offline_way(monkeypatch, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         use_endpoint(monkeypatch, f"http://127.0.0.1:{closed.getsockname()[1]}")
-        started = time.monotonic()
         with refused("NETWORK", "setup --list"):
             install(tmp_path)
-    assert time.monotonic() - started < 15  # hf_hub_download alone would retry for 23 s.

@@ -6,9 +6,10 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from video_context.core.settings import Settings, usable_cores
-from video_context.models.manifest import Pin, Role, pins
+from video_context.models.manifest import Pin, pins
 
 logger = logging.getLogger(__name__)
 
@@ -42,12 +43,17 @@ class WhisperChoiceParameters:
 WHISPER_CHOICE = WhisperChoiceParameters()
 
 
-@cache
-def cuda_state() -> tuple[bool, str | None]:
-    """Return whether Whisper can run on CUDA, and a message if there is a GPU that it cannot use.
+class CudaState(NamedTuple):
+    """Whether Whisper can run on CUDA. Where there is a GPU that it cannot use, `problem` and `hint` say why."""
 
-    The message is two sentences: the problem, then the fix.
-    """
+    usable: bool
+    problem: str | None = None
+    hint: str | None = None
+
+
+@cache
+def cuda_state() -> CudaState:
+    """Look for a GPU and for the cuBLAS that CTranslate2 needs, without importing that."""
     driver = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
     blas = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
     devices = ctypes.c_int()
@@ -55,15 +61,17 @@ def cuda_state() -> tuple[bool, str | None]:
         cuda = ctypes.CDLL(driver)
         # The driver's functions return 0 when they succeed.
         if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(devices)) or not devices.value:
-            return False, None
+            return CudaState(False)
     except OSError:
-        return False, None
+        return CudaState(False)
     try:
         # By default Python leaves PATH out of the search on Windows. CTranslate2 does not, and the Toolkit is there.
         ctypes.CDLL(blas, winmode=0)
     except OSError:
-        return False, f"There is a GPU, but {blas} is missing, so Whisper runs on the CPU. Install CUDA 12's cuBLAS."
-    return True, None
+        return CudaState(
+            False, f"There is a GPU, but {blas} is missing, so Whisper runs on the CPU", "Install CUDA 12's cuBLAS."
+        )
+    return CudaState(True)
 
 
 def asr_model(settings: Settings, cuda: bool) -> Pin | str:
@@ -110,18 +118,3 @@ def ocr_model(language: str | None) -> Pin | None:
         if language in languages.split():
             return pins()[f"PP-OCRv5-{script}"] if script else None
     return pins()[DEFAULT_OCR_MODEL]
-
-
-def models_in_use(settings: Settings, embed_name: str | None) -> list[tuple[Role, Pin | str]]:
-    """Return the models that the settings call for on this machine."""
-    recognizer = ocr_model(settings.ocr_language)
-    ocr_models: list[Pin | str] = [pins()[DEFAULT_OCR_MODEL]]  # Its detector serves every script.
-    if settings.ocr_backend == "easyocr":
-        ocr_models = ["easyocr"]
-    elif recognizer and recognizer not in ocr_models:
-        ocr_models.append(recognizer)
-    has_cuda, _ = cuda_state()
-    used: list[tuple[Role, Pin | str]] = [("asr", asr_model(settings, has_cuda))]
-    used += [("ocr", model) for model in ocr_models]
-    used.append(("embedding", embed_model(embed_name)))
-    return used

@@ -226,11 +226,10 @@ def _jobs(settings: Settings) -> Finding:
 
 
 def _gpu(_: Settings) -> Finding:
-    usable, problem = choices.cuda_state()
-    if problem:
-        detail, _dot, fix = problem.partition(". ")
-        return "warning", detail, fix
-    return "ok", "CUDA" if usable else "None; everything runs on the CPU", None
+    cuda = choices.cuda_state()
+    if cuda.problem:
+        return "warning", cuda.problem, cuda.hint
+    return "ok", "CUDA" if cuda.usable else "None; everything runs on the CPU", None
 
 
 def _engines(settings: Settings) -> Finding:

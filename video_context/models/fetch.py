@@ -1,18 +1,15 @@
 """Downloading one pinned file of a model, and checking its SHA-256.
 
-A small file on the Hugging Face Hub comes through `hf_hub_download`. That function deletes its partial file when it is
-interrupted, and knows no other site. So every other file is streamed to a partial file of our own, from which a later
-attempt or a later process goes on.
+The file is streamed to a partial file, from which a later attempt or a later process goes on. `hf_hub_download` would
+not do: it starts again after each interruption, and some files are pinned at other sites than the Hub.
 """
 
 import logging
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
-from typing import Any
 
 from video_context.core import paths
 from video_context.core.errors import VideoContextError
@@ -27,9 +24,7 @@ class FetchParameters:
 
     attempts: int = 2  # that may end in a damaged file or get no further; one that gets further is not counted
     timeout_seconds: float = 30  # of silence, after which an attempt has failed
-    probe_seconds: float = 5  # for the Hub's first answer; short, since the attempts still follow if it is silent
     chunk_bytes: int = 1 << 20  # between two reports of progress, at each of which a job can be cancelled
-    small_bytes: int = 10 << 20  # Up to this, a file needs neither resuming nor progress of its own.
 
 
 PARAMETERS = FetchParameters()
@@ -44,8 +39,6 @@ class RemoteFile:
     url: str
     sha256: str
     size: int | None
-    repository: str | None  # on the Hugging Face Hub; None for a file that is pinned by another URL
-    revision: str
 
 
 def download(file: RemoteFile, target: Path, home: Path, fetching: ModelProgress) -> None:
@@ -54,8 +47,6 @@ def download(file: RemoteFile, target: Path, home: Path, fetching: ModelProgress
     Raise NETWORK unless it arrives with its pinned hash. `fetching` may raise to cancel. What had arrived by then stays
     in `home` for the next call, and the caller must hold the model's lock so that no other process writes to it.
     """
-    if _download_with_hub_client(file, target, fetching):
-        return
     partial = home / f"{file.model}.{file.sha256[:12]}.part"
     try:
         _download_resumably(file, partial, fetching)
@@ -69,49 +60,6 @@ def remove_partial_files(model: str, home: Path) -> None:
     """Delete what interrupted downloads of a model, at any revision, have left in the models folder."""
     for path in home.glob(f"{model}.*.part"):
         path.unlink(missing_ok=True)
-
-
-def _download_with_hub_client(file: RemoteFile, target: Path, fetching: ModelProgress) -> bool:
-    """Download a small file from the Hub. Return False for any other file, and if it did not arrive intact."""
-    if not file.repository or not file.size or file.size > PARAMETERS.small_bytes:
-        return False
-    from huggingface_hub import get_hf_file_metadata, hf_hub_download
-
-    fetching(file.model, 0)
-    # With a folder of its own, the client puts no second copy into the user's Hugging Face cache.
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        try:
-            with _as_connection_error():
-                # Offline, hf_hub_download retries for over 20 s. This fails at once.
-                get_hf_file_metadata(file.url, token=False, timeout=PARAMETERS.probe_seconds)
-                path = hf_hub_download(
-                    file.repository,
-                    file.name,
-                    revision=file.revision,
-                    local_dir=folder,
-                    token=False,
-                    tqdm_class=_hidden_progress_bar(),
-                )
-        except OSError as error:  # It may also fail on the user's Hugging Face cache, which streaming does not need.
-            logger.debug("The Hub's client did not get %s (%s), so it is streamed.", file.name, _type_name(error))
-            return False
-        if paths.sha256(Path(path)) != file.sha256:
-            logger.debug("The Hub's client gave a damaged %s, perhaps from its cache, so it is streamed.", file.name)
-            return False
-        Path(path).replace(target)
-    fetching(file.model, 1)
-    return True
-
-
-def _hidden_progress_bar() -> Any:
-    """Return a class of progress bars that draw nothing, since progress is reported through `fetching`."""
-    from huggingface_hub.utils.tqdm import tqdm
-
-    class HiddenBar(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"disable": True})  # type: ignore[no-untyped-call]
-
-    return HiddenBar
 
 
 def _download_resumably(file: RemoteFile, partial: Path, fetching: ModelProgress) -> None:

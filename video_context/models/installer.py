@@ -122,8 +122,6 @@ def _obtain_file(
             url=pin.url(name),
             sha256=digest,
             size=pinned.get("size"),
-            repository=None if pinned.get("url") else pin.repository,
-            revision=pin.revision,
         )
         fetch.download(remote, target, home, fetching)
 

@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 from video_context.core.paths import sha256
 
-Role = Literal["asr", "ocr", "embedding"]
 State = Literal["not_cached", "verified", "invalid", "custom_unverified"]
 RECEIPT = "sha256.json"  # of the installed files, which conversion makes different from the pinned ones
 
@@ -18,7 +17,7 @@ class Pin:
     """One model at one revision, with the size and the hash of each of its files."""
 
     name: str
-    role: Role
+    role: str  # as a stage's ModelNeed names it
     repository: str
     revision: str
     licence: str

@@ -302,7 +302,9 @@ _warm_models = WarmCache[Whisper]()
 
 def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | None]:
     """Return the model, kept warm, and a note if a GPU could not be used. `Whisper.note` tells of a later failure."""
-    cuda, note = choices.cuda_state()
+    state = choices.cuda_state()
+    cuda = state.usable
+    note = f"{state.problem}. {state.hint}" if state.problem else None
     if cuda:
         try:
             whisper = _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=True)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 def _choose_whisper(settings: Settings) -> list[Pin | str]:
-    return [choices.asr_model(settings, choices.cuda_state()[0])]
+    return [choices.asr_model(settings, choices.cuda_state().usable)]
 
 
 def _try_whisper(settings: Settings, fetching: ModelProgress, _offline: bool) -> list[Check]:
