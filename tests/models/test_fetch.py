@@ -97,7 +97,7 @@ def test_a_cancelled_download_resumes_or_starts_again_if_the_server_must(hub, tm
     assert manifest.state(PIN, tmp_path) == "not_cached"
     hub.honours_ranges = honours_ranges
     shares = install(tmp_path)
-    assert hub.starts == [0, 4 * CHUNK] and shares[2] == (0.5 if honours_ranges else 0.1)
+    assert hub.starts == [0, 4 * CHUNK] and shares[1] == (0.5 if honours_ranges else 0.1)
     assert_installed_once(tmp_path)
 
 
