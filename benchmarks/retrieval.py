@@ -7,15 +7,22 @@ from benchmarks.harness import OURS, milliseconds, serving, table, timed
 from testkit import making
 
 LEAD_SECONDS = 5  # A hit may point this far before the answer.
+MOST_QUERIES = 1500
+# The ranking was tuned on the even-numbered queries. These are no independent test of it, since they are about the
+# same videos, and in TutorialVQA mostly about the same answers.
+ODD_NUMBERED = slice(1, None, 2)
 
 
 def run(setting):
+    """Print each tool's accuracy and times on each retrieval set."""
     if not setting.data:
         return
     sets = sorted(path.parent for path in (setting.data / "retrieval").glob("*/queries.jsonl"))
-    quality, speed = [], []
+    quality = []
+    speed = []
     for folder in sets:
-        foreign = [query["query"] for other in sets if other != folder for query in rows(other / "queries.jsonl")[1::2]]
+        others = [other / "queries.jsonl" for other in sets if other != folder]
+        foreign = [query["query"] for path in others for query in rows(path)[ODD_NUMBERED]]
         for tool in setting.tools:
             with serving(tool, setting) as server:
                 found, took = _measure(server, setting, folder, foreign if tool == OURS else None)
@@ -26,17 +33,20 @@ def run(setting):
     )
     table(
         "Time, and weak flags",
-        ["Set", "Tool", "Ingest", "Search p50", "p95", "Answerable flagged", "Foreign flagged"],
+        ["Set", "Tool", "Ingest", "Library p50 / p95", "Video p50 / p95", "Answerable flagged", "Foreign flagged"],
         speed,
     )
 
 
 def rows(path):
+    """Return the objects of a JSON Lines file."""
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
 def ingest(server, setting, folder):
-    videos, seconds = {}, 0
+    """Ingest a set's captions, each beside a blank video. Return the videos' ids by name, and the seconds taken."""
+    videos = {}
+    seconds = 0
     for row in rows(folder / "videos.jsonl"):
         media = setting.work / f"{row['video']}.mkv"
         if not media.exists():
@@ -50,9 +60,13 @@ def ingest(server, setting, folder):
 
 def _measure(server, setting, folder, foreign):
     videos, seconds = ingest(server, setting, folder)
-    queries, times, weak, ranks = rows(folder / "queries.jsonl")[:1500], [], [], {"library": [], "video": []}
+    queries = rows(folder / "queries.jsonl")[:MOST_QUERIES]
+    times = {"library": [], "video": []}
+    ranks = {"library": [], "video": []}
+    weak = []
     for query in queries:
-        video, spans = videos[query["video"]], query.get("spans", [[query["start"], query["end"]]])
+        video = videos[query["video"]]
+        spans = query.get("spans", [[query["start"], query["end"]]])
         for scope, options in (("library", {}), ("video", {"video_id": video})):
             found, took = timed(server.call, "search_videos", query=query["query"], limit=5, **options)
             right = [
@@ -60,16 +74,20 @@ def _measure(server, setting, folder, foreign):
                 for hit in found["hits"]
             ]
             ranks[scope].append(right.index(True) if True in right else 5)
-            times.append(took)
-            weak += [found.get("weak")] * (scope == "library")
+            times[scope].append(took)
+            if scope == "library":
+                weak.append(found.get("weak"))
     quality = [
-        (
-            name,
-            *(" / ".join(f"{fmean(rank < k for rank in ranks[scope][part]):.3f}" for k in (1, 5)) for scope in ranks),
-        )
-        for name, part in ((f"all {len(queries)}", slice(None)), ("held-out half", slice(1, None, 2)))
+        (name, _accuracy(ranks["library"][part]), _accuracy(ranks["video"][part]))
+        for name, part in ((f"all {len(queries)}", slice(None)), ("odd-numbered half", ODD_NUMBERED))
     ]
     flags = ["", ""]
     if foreign:
-        flags = [fmean(weak[1::2]), fmean(server.call("search_videos", query=query)["weak"] for query in foreign)]
-    return quality, (f"{seconds:.1f} s", milliseconds(times), milliseconds(times, 0.95), *flags)
+        foreign_weak = [server.call("search_videos", query=query)["weak"] for query in foreign]
+        flags = [fmean(weak[ODD_NUMBERED]), fmean(foreign_weak)]
+    spreads = [f"{milliseconds(each)} / {milliseconds(each, 0.95)}" for each in times.values()]
+    return quality, (f"{seconds:.1f} s", *spreads, *flags)
+
+
+def _accuracy(ranks):
+    return " / ".join(f"{fmean(rank < top for rank in ranks):.3f}" for top in (1, 5))

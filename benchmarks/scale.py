@@ -4,6 +4,9 @@ import math
 import os
 import random
 import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks import retrieval
@@ -16,17 +19,25 @@ from video_context.core.records import Metadata, Passage, Placement, Screen, Scr
 from video_context.extractors import embedding
 from video_context.ingest import indexing
 from video_context.models import choices
-from video_context.search import ranking
-from video_context.search.catalog import Scope
+from video_context.search.ranker import USUAL_EFFORT, Effort
+from video_context.search.scope import Scope
+from video_context.search.searcher import Searcher
 from video_context.sources.captions import caption_tracks
-from video_context.store import content, passages, videos
+from video_context.store import content, passages, vector_encoding, videos
+from video_context.store.database import Database
+from video_context.store.migrations import MIGRATIONS
 from video_context.store.video_record import Origin
 
-VIDEOS, SECONDS, WORDS_EACH_SECOND, SLIDES, LINES = 2000, 1800, 2.5, 40, 6
+VIDEOS = 2000
+SECONDS = 1800  # of each video
+WORDS_EACH_SECOND = 2.5
+SLIDES = 40  # in each video
+LINES = 6  # on each slide
 QUERIES = 200
 
 
 def run(setting):
+    """Build the library, unless the work folder has it, and print its measures."""
     if not setting.data:
         return
     home = setting.work / "thousand-hours"
@@ -40,9 +51,11 @@ def run(setting):
 
 
 def build(setting, home):
-    """Each passage joins two real ones, with the mean of their vectors: embedding a million takes hours."""
-    library, generator = Library(cache_dir=home), random.Random(0)
-    db, model = library.context.db, choices.embed_identity(None)
+    """Build the library. Each passage joins two real ones and blends their vectors, as embedding all takes hours."""
+    library = Library(cache_dir=home)
+    generator = random.Random(0)
+    db = library.context.db
+    model = choices.embed_identity(None)
     pool = [
         s.text
         for path in sorted((setting.data / "retrieval").glob("*/*.vtt"))
@@ -61,20 +74,22 @@ def build(setting, home):
     def store(video, kind, entries, pairs):
         first = passages.append(db, video.key, kind, entries)
         means = [vectors[a] + 0.6 * vectors[b] for a, b in pairs]
-        rows = {first + index: indexing.as_int8(vector) for index, vector in enumerate(means)}
-        passages.set_vectors(db, video.key, kind, model, rows, b"".join(map(indexing.as_bits, means)))
+        rows = {first + index: vector_encoding.as_int8(vector) for index, vector in enumerate(means)}
+        passages.set_vectors(db, video.key, kind, model, rows, b"".join(map(vector_encoding.as_bits, means)))
         return first
 
     for number in range(VIDEOS):
         pairs = mixed(round(SECONDS * WORDS_EACH_SECOND / 17))
         step = SECONDS / len(pairs)
-        said = [
+        segments = [
             Segment(round(i * step, 3), round((i + 1) * step, 3), f"{pool[a]} {pool[b]}.")
             for i, (a, b) in enumerate(pairs)
         ]
-        shown, lines = mixed(SLIDES * LINES), []
+        shown = mixed(SLIDES * LINES)
+        lines = []
         for index, (a, b) in enumerate(shown):
-            start, top = index // LINES * SECONDS / SLIDES, 0.1 + 0.1 * (index % LINES)
+            start = index // LINES * SECONDS / SLIDES
+            top = 0.1 + 0.1 * (index % LINES)
             text = " ".join(pool[a].split()[:6] + pool[b].split()[:2])
             lines.append(
                 ScreenLine(text, 0.99, [Placement(start, start + SECONDS / SLIDES, (0.1, top, 0.9, top + 0.05))])
@@ -87,12 +102,13 @@ def build(setting, home):
                 origin,
                 Metadata(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS),
             )
-            content.add_segments(db, video.key, said)
-            store(video, "speech", [indexing.entry(Passage(*segment[:3]), english=True) for segment in said], pairs)
+            content.add_segments(db, video.key, segments)
+            spoken = [Passage(segment.start, segment.end, segment.text) for segment in segments]
+            store(video, "speech", [indexing.entry(passage, english=True) for passage in spoken], pairs)
             content.add_placements(
                 db, store(video, "screen", indexing.screen(lines, "en"), shown), [line.placements for line in lines]
             )
-            transcript = Transcript(source="captions", detail="generated", segment_count=len(said))
+            transcript = Transcript(source="captions", detail="generated", segment_count=len(segments))
             videos.update(
                 db,
                 video,
@@ -138,13 +154,40 @@ def _measures(setting, home, queries):
         f"{min(timed(subprocess.run, command, env=environment, capture_output=True)[1] for _ in range(3)):.2f} s",
     )
     yield "Top ten shared with an exhaustive search", _agreement(home, queries[::8])
+    yield "Upgrade from index format 2", f"{_upgrade_seconds(home):.1f} s"
 
 
 def _agreement(home, queries):
-    searcher, everything = Library(cache_dir=home)._searcher, ranking.Effort(20_000, 10**8, 20_000)
+    context = Library(cache_dir=home).context
+    searcher = Searcher(context.db, context.notebook, context.settings)
+    everything = Effort(by_words=20_000, by_bits=10**8, by_meaning=20_000)
 
     def top(query, effort):
-        hits = searcher.search(query, Scope(None, None, 0, math.inf), "hybrid", 0, 10, effort=effort).hits
-        return {(hit.video_id, hit.kind, hit.timestamp_seconds) for hit in hits}
+        found = searcher.search(query, Scope(None, None, 0, math.inf), "hybrid", 0, 10, effort=effort).whole()
+        return {(hit.video_id, hit.kind, hit.timestamp_seconds) for hit in found.hits}
 
-    return fmean(len(top(query, ranking.USUAL) & top(query, everything)) / 10 for query in queries)
+    return fmean(len(top(query, USUAL_EFFORT) & top(query, everything)) / 10 for query in queries)
+
+
+class _Format2(Database):
+    migrations = MIGRATIONS[:2]
+
+
+def _upgrade_seconds(home):
+    """Copy the library into format 2, without the terms, which no migration touches, and time its upgrade."""
+    with tempfile.TemporaryDirectory(dir=home.parent) as folder:
+        with closing(_Format2(Path(folder))) as old:
+            old.query("ATTACH ? AS new", str(Library(cache_dir=home).context.db.path))
+            shared = (
+                "SELECT name FROM pragma_table_info(?1, 'main') INTERSECT SELECT name FROM pragma_table_info(?1, 'new')"
+            )
+            for name in ("videos", "segments", "passages", "placements", "vectors"):
+                columns = ", ".join(column for (column,) in old.query(shared, name))
+                old.query(f"INSERT INTO main.{name}({columns}) SELECT {columns} FROM new.{name}")
+            old.query(
+                """INSERT INTO main.shards SELECT id, revision, model, layout, bits
+                FROM new.shards JOIN new.shard_vectors ON shard = id"""
+            )
+        with closing(Database(Path(folder))) as db:
+            _, seconds = timed(db.size)
+    return seconds

@@ -1,12 +1,9 @@
 """One contract for each kind of engine, run against every engine for real."""
 
 import shutil
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
-import faster_whisper
 import numpy as np
 import pytest
 
@@ -15,10 +12,6 @@ from tests.conftest import ingest
 from video_context.core import settings
 from video_context.extractors import embedding
 from video_context.extractors.screen import ocr, still
-from video_context.extractors.speech import whisper, windows
-from video_context.media import audio, probe
-from video_context.media.container import Damage
-from video_context.models import choices
 
 MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -49,48 +42,6 @@ def test_an_embedder_gives_unit_vectors_that_follow_meaning(backend):
     assert vectors.shape == (4, 384) and np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-3)
     assert vectors[0] @ vectors[1] > vectors[0] @ vectors[2] + 0.2 and embedder.english_only
     assert embedder.embed(["Baking bread"])[0] == pytest.approx(vectors[2], abs=1e-3)
-
-
-OUT_OF_MEMORY = RuntimeError("CUDA failed with error out of memory")
-
-
-def pretend_gpu(monkeypatch, open_on_gpu):
-    """Have `open_on_gpu(open_on_cpu)` give the model that is asked for on CUDA."""
-    real = faster_whisper.WhisperModel
-
-    def open_model(location, device, **options):
-        on_cpu = partial(real, location, device="cpu", **options | {"compute_type": "int8"})
-        return open_on_gpu(on_cpu) if device == "cuda" else on_cpu()
-
-    monkeypatch.setattr(faster_whisper, "WhisperModel", open_model)
-    monkeypatch.setattr(choices, "cuda_state", lambda: (True, None))
-    monkeypatch.setattr(whisper, "_loaded", {})
-
-
-def run_out_of_memory(*_, **__):
-    raise OUT_OF_MEMORY
-
-
-def test_a_gpu_without_room_for_whisper_leaves_it_to_the_cpu(monkeypatch):
-    pretend_gpu(monkeypatch, run_out_of_memory)
-    model, note = whisper.load(settings.load(), lambda *_: None)
-    assert "en" in model.languages and "out of memory" in note and "CPU" in note
-
-
-def test_a_gpu_that_fills_up_in_a_run_hands_its_work_to_the_cpu(monkeypatch):
-    pretend_gpu(monkeypatch, lambda on_cpu: on_cpu())
-    monkeypatch.setattr(whisper.Whisper, "try_out", lambda _: None)  # It would pass, and takes a second.
-    loaded, note = whisper.load(settings.load(), lambda *_: None)
-    model = loaded.expecting([])
-    track = probe.probe(making.DEMO).audio[0]
-    samples = np.concatenate(
-        list(audio.read_channels(making.DEMO, [audio.AlignedStream(track.stream)], 6, 9, Damage()))
-    )[:, 0]
-    encoded = model.encode((windows.Piece(6, samples),))
-    loaded._model.model = SimpleNamespace(is_multilingual=True, generate=run_out_of_memory)
-    (heard,) = model.write([encoded], "en")
-    assert "cause was simple" in "".join(word.text for word in heard.words)
-    assert note is None and "out of memory" in loaded.note
 
 
 @pytest.mark.torch

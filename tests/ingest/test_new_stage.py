@@ -103,3 +103,45 @@ def test_it_runs_on_the_cluster_where_stages_share_one_download(open_library, pa
             cluster.kill()
     assert command(library, package, "facts", site.url("/film.mp4"), "black")[0]["facts"] == BLACK
     assert not workers(library) and not list((library.settings.root / "workers").glob("*.log"))
+
+
+DARK_STAGE = """
+from video_context.core.records import Passage
+from video_context.ingest.stages.black_frames import BlackFramesStage
+
+
+class DarkStage(BlackFramesStage):
+    name = "dark"
+    on_demand = False
+    searchable = True
+    facts = ()
+
+    def save(self, context, output):
+        from video_context.ingest import indexing
+
+        found = [Passage(event.start, event.end, "The picture is black.") for event in output]
+        indexing.store_passages(context.db, context.video.key, self.name, found)
+
+    def clear(self, db, video):
+        from video_context.ingest import indexing
+
+        indexing.clear_passages(db, video.key, self.name)
+
+
+STAGE = DarkStage()
+"""
+
+
+@pytest.mark.slow
+def test_a_searchable_kind_takes_one_more_module(library, package, film):
+    source = package / "video_context"
+    (source / "ingest" / "stages" / "dark.py").write_text(DARK_STAGE)
+    replace(source / "ingest" / "registry.py", '"black_frames"', '"dark"')
+    (source / "search" / "retrievers" / "dark.py").write_text(
+        "from video_context.search.retriever import Retriever\n\nRETRIEVER = Retriever\n"
+    )
+    found, _ = command(library, package, "search", "a very dark image", film, "--kind", "dark")
+    assert [(hit["kind"], hit["timestamp_seconds"], hit["end_seconds"]) for hit in found["hits"]] == [("dark", 2, 3)]
+    assert found["hits"][0]["matched"] == "meaning"
+    command(library, package, "delete", film)
+    assert library.context.db.value("SELECT count(*) FROM passages") == 0

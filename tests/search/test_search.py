@@ -143,7 +143,11 @@ def test_an_operator_or_a_query_without_words_is_answered_with_a_note(library):
 
 def test_filters_apply_before_ranking(library):
     query = "river window engine hour"
-    assert {hit.title for hit in library.search_videos(query, collection="work").hits} <= {"meeting", "coding"}
+    assert {hit.title for hit in library.search_videos(query).hits} == {"filler"}
+    assert {hit.title for hit in library.search_videos(query, collection="work").hits} == {"meeting", "coding"}
+    assert {each.title for each in library.search_videos("the", mode="exact").counts} == {"meeting", "coding", "filler"}
+    counts = library.search_videos("the", mode="exact", collection="work").counts
+    assert [(each.title, each.count) for each in counts] == [("meeting", 8), ("coding", 5)]
     hits = library.search_videos(query, named(library, "filler"), start="1:00:00", end="1:05:00", limit=100).hits
     assert len(hits) == 10 and all(3600 <= hit.timestamp_seconds < 3900 for hit in hits)
     assert library.search_videos(query, kind="screen").hits == []
@@ -191,15 +195,15 @@ def test_an_outline_finds_the_change_of_topic(open_library, tmp_path):
 @pytest.mark.parametrize("damage", ["bits || bits", "substr(bits, 9)", "substr(bits, 2)"])
 def test_vectors_that_do_not_fit_their_passages_cost_only_that_video_its_meaning(library, open_lasting_library, damage):
     db = library.context.db
-    shard = passages.shard_id(videos.find(db, named(library, "meeting")).key, "speech")
-    bits = db.value("SELECT bits FROM shards WHERE id = ?", shard)
-    db.query(f"UPDATE shards SET bits = CAST({damage} AS BLOB) WHERE id = ?", shard)
+    shard = passages.shard_id(db, videos.find(db, named(library, "meeting")).key, "speech")
+    bits = db.value("SELECT bits FROM shard_vectors WHERE shard = ?", shard)
+    db.query(f"UPDATE shard_vectors SET bits = CAST({damage} AS BLOB) WHERE shard = ?", shard)
     try:
         found = open_lasting_library().search_videos("launch")
         assert found.hits[0].matched == "words" and "1 video can match by words only" in found.semantic_search.note
         assert found.semantic_search.available
     finally:
-        db.query("UPDATE shards SET bits = ? WHERE id = ?", bits, shard)
+        db.query("UPDATE shard_vectors SET bits = ? WHERE shard = ?", bits, shard)
 
 
 def test_a_note_with_impossible_times_is_left_out(library, open_lasting_library):

@@ -8,7 +8,6 @@ import click
 
 from video_context.cli import display, options, progress
 from video_context.ingest.results import IngestStatus
-from video_context.library import Library
 
 commands = click.Group()
 
@@ -52,7 +51,7 @@ def ingest(
     if not names:
         raise click.UsageError("Give at least one file, folder or URL.")
     choices["audio_track"] = [number for given in audio_track for number in given.split(",")] or None
-    library = Library()
+    library = progress.open_library()
     with library.on_cluster(cluster) if cluster else nullcontext():
         (state,) = progress.follow(library, [library.ingest_video(names if len(names) > 1 else names[0], **choices)])
     display.show(state, as_json)
@@ -64,7 +63,7 @@ def ingest(
 @options.as_json
 def list_(as_json: bool, **page: Any) -> None:
     """List the videos in the library."""
-    display.show(Library().list_videos(**page), as_json)
+    display.show(progress.open_library().list_videos(**page), as_json)
 
 
 @commands.command()
@@ -73,7 +72,7 @@ def list_(as_json: bool, **page: Any) -> None:
 @options.as_json
 def status(video: str, wait_seconds: float, as_json: bool) -> None:
     """Show how far the ingest of a VIDEO or batch has come."""
-    display.show(state := Library().get_ingest_status(video, wait_seconds), as_json)
+    display.show(state := progress.open_library().get_ingest_status(video, wait_seconds), as_json)
     sys.exit(state.stage == "error")
 
 
@@ -83,7 +82,7 @@ def status(video: str, wait_seconds: float, as_json: bool) -> None:
 @options.as_json
 def pin(video: str, off: bool, as_json: bool) -> None:
     """Keep a VIDEO from being evicted."""
-    display.show(Library().pin_video(video, not off), as_json)
+    display.show(progress.open_library().pin_video(video, not off), as_json)
 
 
 @commands.command()
@@ -91,7 +90,7 @@ def pin(video: str, off: bool, as_json: bool) -> None:
 @options.as_json
 def delete(video: str, as_json: bool) -> None:
     """Remove a VIDEO's index. The source is never touched."""
-    display.show(Library().delete_video(video), as_json)
+    display.show(progress.open_library().delete_video(video), as_json)
 
 
 @commands.command()
@@ -99,7 +98,7 @@ def delete(video: str, as_json: bool) -> None:
 @options.as_json
 def prune(dry_run: bool, as_json: bool) -> None:
     """Show, or with --no-dry-run evict, what exceeds the quota."""
-    display.show(Library().prune_cache(dry_run), as_json)
+    display.show(progress.open_library().prune_cache(dry_run), as_json)
 
 
 @commands.command()
@@ -108,7 +107,7 @@ def prune(dry_run: bool, as_json: bool) -> None:
 @options.as_json
 def repair(video: str, force: bool, as_json: bool) -> None:
     """Make a VIDEO searchable by meaning, from its stored text."""
-    library = Library()
+    library = progress.open_library()
     (state,) = progress.follow(library, [library.repair_embeddings(video, force)])
     display.show(state, as_json)
     sys.exit(_has_failed(state))

@@ -4,8 +4,7 @@ from typing import Any
 
 import click
 
-from video_context.cli import display, options
-from video_context.library import Library
+from video_context.cli import display, options, progress
 
 commands = click.Group()
 
@@ -19,7 +18,7 @@ commands = click.Group()
 @options.as_json
 def note(video: str, as_json: bool, **note: Any) -> None:
     """Record a finding about a span of a VIDEO."""
-    display.show(Library().add_note(video, **note), as_json)
+    display.show(progress.open_library().add_note(video, **note), as_json)
 
 
 @commands.command()
@@ -28,7 +27,7 @@ def note(video: str, as_json: bool, **note: Any) -> None:
 @options.as_json
 def notes(video: str | None, as_json: bool, **filters: Any) -> None:
     """List the notes on a VIDEO, or all."""
-    display.show(Library().list_notes(video, **filters), as_json)
+    display.show(progress.open_library().list_notes(video, **filters), as_json)
 
 
 @commands.command()
@@ -38,7 +37,7 @@ def notes(video: str | None, as_json: bool, **filters: Any) -> None:
 @options.as_json
 def export_notes(video: str | None, output: str, overwrite: bool, as_json: bool) -> None:
     """Export the notes on a VIDEO, or all."""
-    display.show(Library().export_notes(output, video, overwrite), as_json)
+    display.show(progress.open_library().export_notes(output, video, overwrite), as_json)
 
 
 @commands.command()
@@ -46,7 +45,7 @@ def export_notes(video: str | None, output: str, overwrite: bool, as_json: bool)
 @options.as_json
 def import_notes(file: str, as_json: bool) -> None:
     """Add the notes and corrections of a .jsonl FILE."""
-    display.show(Library().import_notes(file), as_json)
+    display.show(progress.open_library().import_notes(file), as_json)
 
 
 @commands.command()
@@ -55,7 +54,7 @@ def import_notes(file: str, as_json: bool) -> None:
 @options.as_json
 def purge_notes(video: str, as_json: bool) -> None:
     """Remove a VIDEO's notes and corrections for good."""
-    display.show(Library().purge_notes(video), as_json)
+    display.show(progress.open_library().purge_notes(video), as_json)
 
 
 @commands.command()
@@ -66,7 +65,7 @@ def purge_notes(video: str, as_json: bool) -> None:
 @options.as_json
 def correct(video: str, as_json: bool, **correction: Any) -> None:
     """Replace misheard words in a VIDEO's transcript, or name a speaker."""
-    display.show(Library().correct_transcript(video, **correction), as_json)
+    display.show(progress.open_library().correct_transcript(video, **correction), as_json)
 
 
 @commands.command()
@@ -74,4 +73,4 @@ def correct(video: str, as_json: bool, **correction: Any) -> None:
 @options.as_json
 def corrections(video: str, as_json: bool) -> None:
     """Show a VIDEO's corrections beside the original words."""
-    display.show(Library().list_corrections(video), as_json)
+    display.show(progress.open_library().list_corrections(video), as_json)

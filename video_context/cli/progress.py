@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import click
+
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
 from video_context.edit import results as edit_results
@@ -30,6 +32,28 @@ def _bars() -> "Progress":
     return Progress(
         *columns, stage, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=900
     )
+
+
+def open_library() -> Library:
+    """Return the user's library. If its first use has to upgrade the index, that shows its progress."""
+    library = Library()
+    command = click.get_current_context()
+    bars: Progress | None = None
+
+    def report(share: float) -> None:
+        nonlocal bars
+        if bars is None:
+            click.echo("Upgrading the index to this release's format. That is done once.", err=True)
+            bars = _bars()
+            bars.add_task("Upgrading", stage="", total=1)
+            bars.start()
+            command.call_on_close(bars.stop)
+        bars.update(bars.task_ids[0], completed=share)
+        if share >= 1:
+            bars.stop()
+
+    library.context.db.on_migration_progress = report
+    return library
 
 
 def follow(library: Library, started: list[IngestStart]) -> list[IngestStart]:

@@ -10,7 +10,6 @@ import click
 from video_context.cli import display, options, progress
 from video_context.core import arguments
 from video_context.ingest.registry import FACT_KINDS
-from video_context.library import Library
 
 commands = click.Group()
 
@@ -39,7 +38,7 @@ def search(
     **scope: Any,
 ) -> None:
     """Search the library, or only SOURCES, indexing those that are new."""
-    library = Library()
+    library = progress.open_library()
     states = progress.follow(library, [library.ingest_video(source) for source in sources])
     for state in states:
         if not state.cached:
@@ -88,7 +87,7 @@ def transcript(
     **part: Any,
 ) -> None:
     """Export the complete transcript of a VIDEO, or of all."""
-    library = Library()
+    library = progress.open_library()
     if every or collection:
         if video or not output or part["start"] or part["end"]:
             raise click.UsageError("--all and --collection take -o FOLDER, and no VIDEO, --start or --end.")
@@ -112,7 +111,7 @@ def transcript(
 @options.as_json
 def timeline(video: str, as_json: bool) -> None:
     """Show a VIDEO's details, and its chapters or outline."""
-    display.show(Library().get_video_timeline(video), as_json)
+    display.show(progress.open_library().get_video_timeline(video), as_json)
 
 
 @commands.command()
@@ -126,7 +125,7 @@ def frame(
     video: str, time: str, bbox: tuple[float, ...] | None, output: Path | None, overwrite: bool, as_json: bool
 ) -> None:
     """Print the text on screen at a TIME, and save the picture."""
-    library = Library()
+    library = progress.open_library()
     with_image = output is not None
     shown = library.crop_region(video, time, bbox, with_image) if bbox else library.peek_frame(video, time, with_image)
     if shown.image:
@@ -142,7 +141,7 @@ def frame(
 @options.as_json
 def facts(video: str, kind: str, cluster: str | None, as_json: bool, **part: Any) -> None:
     """List a VIDEO's measured facts, such as its scenes or silences."""
-    library = Library()
+    library = progress.open_library()
     with library.on_cluster(cluster) if cluster else nullcontext():
         found = progress.retry_while_measuring(lambda: library.get_facts(video, kind, wait_seconds=1, **part))
     display.show(found, as_json)
@@ -156,7 +155,7 @@ def facts(video: str, kind: str, cluster: str | None, as_json: bool, **part: Any
 @options.as_json
 def filmstrip(video: str, output: Path, overwrite: bool, as_json: bool, **part: Any) -> None:
     """Save a contact sheet of a VIDEO's distinct pictures."""
-    strip = Library().get_filmstrip(video, **part)
+    strip = progress.open_library().get_filmstrip(video, **part)
     display.deliver(strip.image or b"", output, overwrite)
     display.show(strip, as_json)
 
@@ -177,4 +176,4 @@ def view(port: int, browse: bool) -> None:
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     with suppress(KeyboardInterrupt):
-        app.serve(Library(), port, listening)
+        app.serve(progress.open_library(), port, listening)

@@ -12,7 +12,7 @@ from video_context.core import text
 
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1, from 0 to 1, origin top left
 Span = tuple[float, float]
-Kind = Literal["speech", "screen", "note"]
+Kind = str  # of a passage, such as "speech". Each kind has a module in search/retrievers.
 Verdict = Literal["hypothesis", "verified", "refuted"]
 Progress = Callable[[float], None]  # the share done, from 0 to 1; may raise to stop the work
 ModelProgress = Callable[[str, float], None]  # a model's name and the share of it downloaded
@@ -74,12 +74,13 @@ class ScreenLine(NamedTuple):
 
 
 class Passage(NamedTuple):
-    """The unit of search: about a sentence or two of speech, or one line on screen."""
+    """The unit of search, such as a sentence or two of speech, one line on screen, or a note."""
 
     start: float
     end: float
     text: str
     speaker: str | None = None
+    ref: str | None = None  # what it stands for elsewhere, such as a note's id. Its kind's retriever reads it.
 
 
 class Event(NamedTuple):

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +15,9 @@ from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import ModelProgress
 from video_context.core.settings import Settings, usable_cores
 from video_context.models import choices, installer, manifest, onnx_runtime
+from video_context.models.warm_cache import WarmCache
+
+logger = logging.getLogger(__name__)
 
 Vectors = NDArray[np.float32]
 MOST_TOKENS = 256
@@ -24,13 +26,17 @@ ENGLISH_VOCABULARY = range(28_000, 51_000)
 
 
 class Embedder(Protocol):
+    """A loaded embedding model."""
+
     english_only: bool
 
     def embed(self, texts: list[str]) -> Vectors:
-        """One unit vector for each text."""
+        """Return one unit vector for each text."""
 
 
 class OnnxEmbedder:
+    """Runs a sentence-transformers model that has been exported to ONNX, on the CPU."""
+
     def __init__(self, model: Path, folder: Path) -> None:
         from tokenizers import Tokenizer
 
@@ -40,10 +46,11 @@ class OnnxEmbedder:
         self._tokenizer.enable_truncation(MOST_TOKENS)
         self._tokenizer.no_padding()
         pooling = folder / "1_Pooling" / "config.json"
-        self._first_token = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
+        self._pools_first_token = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         self.english_only = self._tokenizer.get_vocab_size() in ENGLISH_VOCABULARY
 
     def embed(self, texts: list[str]) -> Vectors:
+        """Return one unit vector for each text, using every core."""
         if len(texts) == 1:
             return self._embed_one(texts[0])[None]
         with ThreadPoolExecutor(usable_cores()) as pool:
@@ -54,11 +61,13 @@ class OnnxEmbedder:
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: feed[name] for name in self._inputs})[0][0]
-        vector: Vectors = states[0] if self._first_token else states.mean(axis=0)
+        vector: Vectors = states[0] if self._pools_first_token else states.mean(axis=0)
         return vector / np.linalg.norm(vector)
 
 
 class TorchEmbedder:
+    """Runs any sentence-transformers model, on a GPU for as long as that works."""
+
     def __init__(self, name: str, download: bool) -> None:
         extras.require_torch_extra("sentence_transformers")
         from sentence_transformers import SentenceTransformer
@@ -74,12 +83,13 @@ class TorchEmbedder:
         self.english_only = len(self._model.tokenizer) in ENGLISH_VOCABULARY
 
     def embed(self, texts: list[str]) -> Vectors:
+        """Return one unit vector for each text. If the GPU fails, the CPU takes over for good."""
         if self._device != "cpu":
             try:
                 return self._encode(texts)
             except RuntimeError as error:  # torch's OutOfMemoryError is one.
                 # The vectors are the same, so only the worker's log is told.
-                logging.getLogger(__name__).warning("The GPU failed (%s), so the CPU embeds the text.", error)
+                logger.warning("The GPU failed (%s), so the CPU embeds the text.", error)
                 self._device = "cpu"
         return self._encode(texts)
 
@@ -88,56 +98,67 @@ class TorchEmbedder:
         return np.asarray(vectors, np.float32)
 
 
-_loaded: dict[tuple[object, ...], Embedder] = {}
-_loading = threading.Lock()
+_embedders: WarmCache[Embedder] = WarmCache()
 
 
 def load(settings: Settings, name: str | None, fetching: ModelProgress | None = None) -> Embedder:
-    """The embedder, kept warm. Without `fetching` nothing is downloaded, so that a search never waits for that."""
+    """Return the embedder of that name, or the default one, and keep it in memory.
+
+    Without `fetching` nothing is downloaded, so that a search never waits for that.
+    """
     key = (name, settings.embed_backend, settings.models_dir)
-    with _loading, failing_as("EMBED_FAILED"):
-        if key not in _loaded:
-            embedder = _open(settings, choices.embed_model(name), fetching)
-            _loaded.clear()
-            _loaded[key] = embedder
-        return _loaded[key]
+    with failing_as("EMBED_FAILED"):
+        return _embedders.get(key, lambda: _open(settings, choices.embed_model(name), fetching))
 
 
 def _open(settings: Settings, model: manifest.Pin | str, fetching: ModelProgress | None) -> Embedder:
-    backend, bulk = settings.embed_backend, fetching is not None
-    # Importing torch takes seconds, which a GPU earns back over an ingest but not over a query.
-    on_cuda = backend == "auto" and bulk and extras.is_installed("sentence_transformers") and choices.cuda_state()[0]
+    backend = settings.embed_backend
+    for_ingest = fetching is not None
     torch_name = model if isinstance(model, str) else f"sentence-transformers/{model.name}"
     if backend == "sentence-transformers":
-        return TorchEmbedder(torch_name, bulk)
-    if on_cuda:
+        return TorchEmbedder(torch_name, download=for_ingest)
+    # Importing torch takes seconds, which a GPU earns back over an ingest but not over a query.
+    if backend == "auto" and for_ingest and _has_torch_and_cuda():
+        logger.debug("There is a GPU, so sentence-transformers is tried for %s.", torch_name)
         # Nobody asked for torch, so a machine that is offline goes on with the ONNX model that it has.
         with suppress(OSError):
-            return TorchEmbedder(torch_name, bulk)
+            return TorchEmbedder(torch_name, download=True)
     if isinstance(model, manifest.Pin):
-        if fetching:
-            installer.ensure(model, settings.models_dir, fetching)
-        elif (state := manifest.state(model, settings.models_dir)) != "verified":
-            raise VideoContextError("EMBED_FAILED", f"The model {model.name} is {state}.", "Run `video-context setup`.")
-        folder = model.folder(settings.models_dir)
-        return OnnxEmbedder(folder / "model_quantized.onnx", folder)
-    if found := _find_onnx(model, bulk):
+        return _open_pinned(settings, model, fetching)
+    if found := _find_onnx(model, download=for_ingest):
         return OnnxEmbedder(found, found.parent.parent if found.parent.name == "onnx" else found.parent)
     if backend == "onnx":
         raise VideoContextError("EMBED_FAILED", f"{model} has no onnx/model.onnx.", "Unset VCM_EMBED_BACKEND.")
-    return TorchEmbedder(model, bulk)
+    logger.debug("%s has no ONNX file, so sentence-transformers runs it.", model)
+    return TorchEmbedder(model, download=for_ingest)
+
+
+def _has_torch_and_cuda() -> bool:
+    if not extras.is_installed("sentence_transformers"):
+        return False
+    return choices.cuda_state().usable
+
+
+def _open_pinned(settings: Settings, model: manifest.Pin, fetching: ModelProgress | None) -> Embedder:
+    if fetching:
+        installer.ensure(model, settings.models_dir, fetching)
+    else:
+        state = manifest.state(model, settings.models_dir)
+        if state != "verified":
+            raise VideoContextError("EMBED_FAILED", f"The model {model.name} is {state}.", "Run `video-context setup`.")
+    folder = model.folder(settings.models_dir)
+    return OnnxEmbedder(folder / "model_quantized.onnx", folder)
 
 
 def _find_onnx(model: str, download: bool) -> Path | None:
+    """Return the ONNX file of a user's model, which is a folder or a repository, or None if it has none."""
     from huggingface_hub import snapshot_download
 
-    def inside(folder: str) -> Path | None:
-        return next((path for name in ("onnx/model.onnx", "model.onnx") if (path := Path(folder, name)).exists()), None)
-
-    if Path(model).is_dir():
-        return inside(model)
-    files = ["onnx/model.onnx", "onnx/model.onnx_data", "tokenizer.json", "1_Pooling/config.json"]
-    try:
-        return inside(snapshot_download(model, allow_patterns=files, local_files_only=not download))
-    except FileNotFoundError:
-        return None
+    folder = Path(model)
+    if not folder.is_dir():
+        files = ["onnx/model.onnx", "onnx/model.onnx_data", "tokenizer.json", "1_Pooling/config.json"]
+        try:
+            folder = Path(snapshot_download(model, allow_patterns=files, local_files_only=not download))
+        except FileNotFoundError:
+            return None
+    return next((path for path in (folder / "onnx" / "model.onnx", folder / "model.onnx") if path.exists()), None)

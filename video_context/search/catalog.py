@@ -1,200 +1,246 @@
-"""The whole index as a few arrays in memory: one row for each passage, in the order of their ids."""
+"""The whole index as a few arrays in memory, with one row for each passage, in the order of their ids."""
 
-import math
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from video_context.core import text
 from video_context.core.records import Kind
-from video_context.store import passages, videos
+from video_context.search import arrays
+from video_context.search.arrays import Array
+from video_context.search.scope import Scope
+from video_context.search.traits import Traits
+from video_context.search.vector_index import ShardExtent, VectorIndex
+from video_context.store import passage_ids, passages, search_index, videos
 from video_context.store.database import Database
-from video_context.store.passages import POSITION_BITS
 from video_context.store.video_record import Video
 
-Array = NDArray[Any]
-_LAYOUT = np.dtype([("start", "<f4"), ("end", "<f4"), ("words", "<u2"), ("english", "<u2")])
-_SHARDS_AT_ONCE = 200
+_LAYOUT = np.dtype([("start", "<f4"), ("end", "<f4"), ("words", "<u2"), ("english", "<u2")])  # passages.LAYOUT
 _LATEST_SECONDS = 1e10  # far past the end of any video
-_MOST_POSTINGS = 5_000_000  # of 8 bytes each
-
-
-class Scope(NamedTuple):
-    videos: list[int] | None
-    kind: Kind | None
-    start: float
-    end: float
-    subjects: list[int] | None = None  # whose notes go with those videos
-    absent: Callable[[], set[str]] = set  # finds the ids of videos that belong here, and have left the index
-
-
-class _Shard(NamedTuple):
-    revision: int
-    layout: Array
-    embedded: Array  # the positions that have a vector of the library's model
-    bits: Array  # one column for each of those
-    stale: bool  # it has no vectors of that model
+_MOST_POSTINGS = 5_000_000  # kept in memory, of 8 bytes each
+_POSTINGS_PER_TERM = 100  # what the term itself costs, counted as postings
 
 
 class Catalog:
-    def __init__(self, db: Database, model: str, earlier: "Catalog | None") -> None:
-        self.model, self.revision = model, passages.revision(db)
-        current = passages.shard_revisions(db)
-        reusable = earlier._shards if earlier and earlier.model == model else {}
-        shards = {key: shard for key, shard in reusable.items() if current.get(key) == shard.revision}
-        missing = sorted(current.keys() - shards.keys())
-        for at in range(0, len(missing), _SHARDS_AT_ONCE):
-            for key, revision, made_by, layout, bits in passages.shards(db, missing[at : at + _SHARDS_AT_ONCE]):
-                shards[key] = _unpack(revision, layout, bits if made_by == model else None)
-        self._width: int = (earlier._width if earlier and reusable else 0) or _vector_width(db, shards)
-        for key, shard in shards.items():
-            if len(shard.embedded) and len(shard.bits) != self._width:
-                shards[key] = _without_vectors(shard.revision, shard.layout)
-        self._join(dict(sorted(shards.items())))
-        # The language of each shard, by id and revision. Catalogs share it, so that each is looked up once.
-        self._tags: dict[tuple[int, int], str | None] = earlier._tags if earlier else {}
-        self._languages: dict[str | None, Array] | None = None
-        self.postings: dict[str, Array] = {}
-        self._remembered = 0
+    """The index at one revision.
 
-    def remember(self, term: str, rows: Array) -> None:
-        self._remembered += len(rows) + 100
-        if self._remembered > _MOST_POSTINGS:
-            self.postings, self._remembered = {}, len(rows)
-        self.postings[term] = rows
+    `start`, `end`, `words`, `english` and `middle` have an element for each row. `shard_ids`, `owners` and the traits
+    have one for each shard, and the rows of shard `i` are those from `offsets[i]` up to `offsets[i + 1]`.
+    """
 
-    def _join(self, shards: dict[int, _Shard]) -> None:
-        parts = list(shards.values())
-        self.shard_ids = np.array(list(shards), np.int64)
-        self.offsets = np.cumsum([0, *(len(part.layout) for part in parts)])
-        self.of_notes = self.shard_ids & 3 == passages.KINDS.index("note")
-        self.size = int(self.offsets[-1])
-        self.stale = np.array([part.stale for part in parts], bool)
-        layout = np.concatenate([np.zeros(0, np.uint8), *(part.layout.view(np.uint8) for part in parts)]).view(_LAYOUT)
-        self.start, self.end, self.words, self.english = (layout[name] for name in _LAYOUT.names or ())
-        # A note with impossible times cannot be shown, so no search includes it.
-        self._unusable = np.flatnonzero(
-            ~((self.start >= 0) & (self.start < _LATEST_SECONDS) & (self.end < _LATEST_SECONDS))
-        )
+    def __init__(self, db: Database, traits: Mapping[Kind, Traits], earlier: "Catalog | None") -> None:
+        """Load the index as the caller's transaction sees it. What has not changed comes from the earlier catalog."""
+        self.revision = search_index.revision(db)
+        self._load_rows(db, earlier)
+        self._load_traits(db, traits)
+        self._postings: dict[str, Array] = {}
+        self._postings_held = 0
+        self._language_masks: dict[str | None, Array] | None = None
+        # By shard id and revision. Successive catalogs share this, so that each language is looked up once.
+        self._shard_languages: dict[tuple[int, int], str | None] = earlier._shard_languages if earlier else {}
+        # These start as the earlier catalog's, and each is brought up to date when it is first needed.
+        self._vector_indexes: dict[str, VectorIndex] = earlier._vector_indexes.copy() if earlier else {}
+        self._loading_vectors = threading.Lock()
+
+    def _load_rows(self, db: Database, earlier: "Catalog | None") -> None:
+        revisions = dict(sorted(search_index.shard_revisions(db).items()))
+        layouts = earlier._unchanged_layouts(revisions) if earlier else {}
+        for stored in search_index.layouts(db, [key for key in revisions if key not in layouts]):
+            layouts[stored.shard] = np.frombuffer(stored.layout, np.uint8)
+
+        self._layout_bytes: Array = np.concatenate([np.zeros(0, np.uint8), *(layouts[key] for key in revisions)])
+        self._extents: dict[int, ShardExtent] = {}
+        self.size = 0
+        for key, revision in revisions.items():
+            row_count = len(layouts[key]) // _LAYOUT.itemsize
+            self._extents[key] = ShardExtent(revision, self.size, row_count)
+            self.size += row_count
+        self.shard_ids = np.array(list(revisions), np.int64)
+        self.owners = passage_ids.owner_of(self.shard_ids)
+        self.offsets = np.array([*(extent.first_row for extent in self._extents.values()), self.size], np.int64)
+        _, first_of_band = np.unique(passage_ids.band_of(self.shard_ids), return_index=True)
+        self._band_offsets = [*self.offsets[first_of_band].tolist(), self.size]
+
+        layout = self._layout_bytes.view(_LAYOUT)
+        self.start = layout["start"]
+        self.end = layout["end"]
+        self.words = layout["words"]
+        self.english = layout["english"] > 0
         # Words from the start of the library to the middle of each passage.
         self.middle = np.cumsum(self.words, dtype=np.float64) - self.words / 2
-        counts = np.cumsum([0, *(len(part.embedded) for part in parts)])
-        self.embedded = np.concatenate(
-            [np.zeros(0, np.int64), *(p.embedded + at for p, at in zip(parts, self.offsets, strict=False))]
-        )
-        self.bits = np.concatenate([part.bits for part in parts if len(part.embedded)] or [np.zeros((0, 0))], axis=1)
-        self.embedded_english = self.english[self.embedded] > 0
-        # Each shard becomes a view of the joined arrays, so that nothing is held twice.
-        self._shards = {
-            key: part._replace(
-                layout=layout[self.offsets[i] : self.offsets[i + 1]], bits=self.bits[:, counts[i] : counts[i + 1]]
-            )
-            for i, (key, part) in enumerate(shards.items())
-        }
+        # A note with impossible times cannot be shown, so no search includes it.
+        has_times = (self.start >= 0) & (self.start < _LATEST_SECONDS) & (self.end < _LATEST_SECONDS)
+        self._without_times = np.flatnonzero(~has_times)
 
-    def shard_of(self, rows: Array) -> Array:
-        return np.searchsorted(self.offsets, rows, side="right") - 1
+    def _unchanged_layouts(self, revisions: dict[int, int]) -> dict[int, Array]:
+        layouts = {}
+        for key, extent in self._extents.items():
+            if revisions.get(key) == extent.revision:
+                start = extent.first_row * _LAYOUT.itemsize
+                layouts[key] = self._layout_bytes[start : start + extent.row_count * _LAYOUT.itemsize]
+        return layouts
+
+    def _load_traits(self, db: Database, traits: Mapping[Kind, Traits]) -> None:
+        self._kind_names = list(passages.kind_numbers(db))  # by number, since those have no gaps
+        self._kind_numbers = passage_ids.kind_number_of(self.shard_ids)
+        # Another version may have stored a kind that has no retriever here. No search includes its rows.
+        by_number = [traits.get(kind, Traits()) for kind in self._kind_names]
+
+        def for_each_shard(trait: Callable[[Traits], Any], dtype: type) -> Array:
+            return np.asarray(np.array([trait(each) for each in by_number], dtype)[self._kind_numbers])
+
+        self.has_neighbours = for_each_shard(lambda each: each.has_neighbours, bool)
+        self.is_running_text = for_each_shard(lambda each: each.is_running_text, bool)
+        self.has_misreadings = for_each_shard(lambda each: each.has_misreadings, bool)
+        self.in_notebook = for_each_shard(lambda each: each.in_notebook, bool)
+        # None becomes NaN.
+        self.neighbour_reach_words = for_each_shard(lambda each: each.neighbour_reach_words, float)
+        self.phrase_gap_seconds = for_each_shard(lambda each: each.phrase_gap_seconds, float)
+
+    def shard_of(self, rows: Array | int) -> Array:
+        """Return the index of each row's shard."""
+        return self.offsets.searchsorted(np.asarray(rows), side="right") - 1
+
+    def kinds_of(self, rows: Array) -> list[Kind]:
+        """Return the kind of each row."""
+        return [self._kind_names[number] for number in self._kind_numbers[self.shard_of(rows)].tolist()]
+
+    def owners_of(self, rows: Array) -> list[int]:
+        """Return the key of the video, or of the notebook's subject, that each row belongs to."""
+        owners: list[int] = self.owners[self.shard_of(rows)].tolist()
+        return owners
 
     def ids(self, rows: Array) -> Array:
-        shard = self.shard_of(rows)
-        return np.asarray((self.shard_ids[shard] << POSITION_BITS) + rows - self.offsets[shard])
+        """Return the id of each row's passage."""
+        shards = self.shard_of(rows)
+        return np.asarray(passage_ids.first_passage(self.shard_ids[shards]) + rows - self.offsets[shards])
 
     def rows(self, ids: Array) -> Array:
-        shard = np.searchsorted(self.shard_ids, ids >> POSITION_BITS)
-        return np.asarray(self.offsets[shard] + (ids & (1 << POSITION_BITS) - 1))
+        """Return the row of each passage id."""
+        shard_ids, positions = passage_ids.split_passage_id(ids)
+        return np.asarray(self.offsets[np.searchsorted(self.shard_ids, shard_ids)] + positions)
 
-    def is_kind(self, rows: Array, kind: Kind) -> Array:
-        return np.asarray(self.shard_ids[self.shard_of(rows)] & 3 == passages.KINDS.index(kind))
+    def id_ranges(self, mask: Array) -> list[tuple[int, int]]:
+        """Return the first and the last id of a few ranges that together have every row of a mask."""
+        ranges = []
+        for band_start, band_end in pairwise(self._band_offsets):
+            band = mask[band_start:band_end]
+            if band.any():
+                start, end = arrays.true_range(band)
+                first, last = self.ids(band_start + np.array([start, end - 1])).tolist()
+                ranges.append((first, last))
+        return ranges
+
+    def shards_of_kinds(self, kinds: Collection[Kind]) -> Array:
+        """Return a mask of the shards that are of any of those kinds."""
+        return np.asarray(np.array([kind in kinds for kind in self._kind_names])[self._kind_numbers])
 
     def shards_in(self, scope: Scope) -> Array:
-        chosen = np.ones(len(self.shard_ids), bool)
+        """Return a mask of the shards that a scope covers."""
+        chosen = self.shards_of_kinds([scope.kind] if scope.kind else self._kind_names)
         if scope.videos is not None:
-            owners = self.shard_ids >> 2
-            chosen &= np.where(self.of_notes, np.isin(owners, scope.subjects or []), np.isin(owners, scope.videos))
-        if scope.kind:
-            chosen &= self.shard_ids & 3 == passages.KINDS.index(scope.kind)
+            of_subjects = np.isin(self.owners, scope.subjects or [])
+            chosen &= np.where(self.in_notebook, of_subjects, np.isin(self.owners, scope.videos))
         return chosen
 
-    def allowed(self, scope: Scope) -> Array:
-        mask = np.repeat(self.shards_in(scope), np.diff(self.offsets))
-        if scope.start > 0 or scope.end < np.inf:
-            start, end = np.float32(scope.start), np.float32(scope.end)
-            mask &= ((self.end > start) | (self.start == start)) & (self.start < end)
-        mask[self._unusable] = False
+    def row_count(self, shards: Array) -> int:
+        """Return how many rows the shards of a mask have."""
+        return int(np.diff(self.offsets)[shards].sum())
+
+    def rows_within(self, shards: Array, start: float, end: float) -> Array:
+        """Return a mask of the rows that are in the shards of a mask, and overlap a range of time."""
+        mask = np.repeat(shards, np.diff(self.offsets))
+        if start > 0 or end < np.inf:
+            low = np.float32(start)
+            high = np.float32(end)
+            mask &= ((self.end > low) | (self.start == low)) & (self.start < high)
+        mask[self._without_times] = False
         return mask
 
-    def languages(self, db: Database) -> dict[str | None, Array]:
-        """For each language, which rows are in it. A row that is not English has its transcript's language."""
-        if self._languages is None:
-            english = self.english > 0
-            foreign = np.unique(self.shard_of(np.flatnonzero(~english)))
-            versions = [(key, self._shards[key].revision) for key in self.shard_ids[foreign].tolist()]
-            known = videos.by_keys(db, [key >> 2 for key, revision in versions if (key, revision) not in self._tags])
-            shards: dict[str | None, list[int]] = {}
-            for shard, version in zip(foreign.tolist(), versions, strict=True):
-                if version not in self._tags:
-                    self._tags[version] = None if self.of_notes[shard] else _language(known.get(version[0] >> 2))
-                shards.setdefault(self._tags[version], []).append(shard)
-            masks: dict[str | None, Array] = {}
-            for language, members in shards.items():
-                inside = np.isin(np.arange(len(self.shard_ids)), members)
-                masks[language] = np.repeat(inside, np.diff(self.offsets)) & ~english
-            self._languages = masks | {"en": english | masks.get("en", False)}
-        return self._languages
-
     def around(self, rows: Array, radius: int) -> tuple[Array, Array]:
-        """For each row, its neighbours, and which of them really are in the same video and kind. A note has none."""
-        shard = self.shard_of(rows)[:, None]
+        """Return, for each row, the rows up to `radius` before and after it, and a mask of the real ones among those.
+
+        Those beyond its shard are not real, and in a kind that has no neighbours only the row itself is.
+        """
+        shards = self.shard_of(rows)[:, None]
         wanted = rows[:, None] + np.arange(-radius, radius + 1)
-        neighbours = wanted.clip(self.offsets[shard], self.offsets[shard + 1] - 1)
-        return neighbours, (neighbours == wanted) & (~self.of_notes[shard] | (wanted == rows[:, None]))
+        neighbours = wanted.clip(self.offsets[shards], self.offsets[shards + 1] - 1)
+        return neighbours, (neighbours == wanted) & (self.has_neighbours[shards] | (wanted == rows[:, None]))
+
+    def rows_with_term(self, db: Database, term: str) -> Array:
+        """Return the rows of the whole library that hold a term, in order."""
+        rows = self._postings.get(term)
+        if rows is None:
+            rows = self.rows(np.fromstring(search_index.postings(db, term), np.int64, sep=","))
+            self._postings_held += len(rows) + _POSTINGS_PER_TERM
+            if self._postings_held > _MOST_POSTINGS:
+                self._postings = {}
+                self._postings_held = len(rows)
+            self._postings[term] = rows
+        return rows
+
+    def vectors(self, db: Database, space: str, model: str) -> VectorIndex:
+        """Return the vectors that a model made in a space. They are loaded when a search first needs them."""
+        with self._loading_vectors:
+            index = self._vector_indexes.get(space)
+            if not index or index.model != model or index.extents is not self._extents:
+                index = VectorIndex(db, space, model, self._extents, earlier=index)
+                self._vector_indexes[space] = index
+            return index
+
+    def languages(self, db: Database) -> dict[str | None, Array]:
+        """Return a mask of the rows in each language. A row that is not English has its transcript's language."""
+        if self._language_masks is None:
+            masks: dict[str | None, Array] = {}
+            for language, shards in self._shards_by_language(db).items():
+                members = np.isin(np.arange(len(self.shard_ids)), shards)
+                masks[language] = np.repeat(members, np.diff(self.offsets)) & ~self.english
+            masks["en"] = self.english | masks.get("en", False)
+            self._language_masks = masks
+        return self._language_masks
+
+    def _shards_by_language(self, db: Database) -> dict[str | None, list[int]]:
+        """Group the shards that have any row that is not English by their transcript's language."""
+        shards = np.unique(self.shard_of(np.flatnonzero(~self.english))).tolist()
+        ids = self.shard_ids[shards].tolist()
+        versions = {shard: (key, self._extents[key].revision) for shard, key in zip(shards, ids, strict=True)}
+        unknown = [shard for shard, version in versions.items() if version not in self._shard_languages]
+        found = videos.by_keys(db, self.owners[unknown].tolist())
+        for shard in unknown:
+            video = None if self.in_notebook[shard] else found.get(int(self.owners[shard]))
+            self._shard_languages[versions[shard]] = _transcript_language(video)
+        grouped = defaultdict(list)
+        for shard, version in versions.items():
+            grouped[self._shard_languages[version]].append(shard)
+        return grouped
 
 
-def _unpack(revision: int, layout: bytes, bits: bytes | None) -> _Shard:
-    rows = np.frombuffer(layout, _LAYOUT)
-    if bits is None or len(bits) % (8 * len(rows)):
-        return _without_vectors(revision, rows)
-    words = np.frombuffer(bits, np.uint64).reshape(len(rows), -1)
-    embedded = np.flatnonzero(words.any(axis=1)).astype(np.int32)
-    return _Shard(revision, rows, embedded, np.ascontiguousarray(words[embedded].T), stale=False)
-
-
-def _without_vectors(revision: int, layout: Array) -> _Shard:
-    """For a shard with none of this model, or whose vectors were made for other passages than it has now."""
-    return _Shard(revision, layout, np.zeros(0, np.int32), np.zeros((0, 0), np.uint64), stale=True)
-
-
-def _vector_width(db: Database, shards: dict[int, _Shard]) -> int:
-    """The machine words that a vector's sign bits take, from a stored vector of the smallest shard that has one."""
-    for _, key in sorted((len(shard.layout), key) for key, shard in shards.items() if len(shard.embedded)):
-        for vector in passages.vectors_by_text(db, *passages.owner(key << POSITION_BITS)).values():
-            return math.ceil(len(vector) / 64)
-    return 0
-
-
-def _language(video: Video | None) -> str | None:
-    """The code of a transcript's language. Untagged captions are taken to be in the language that is spoken."""
+def _transcript_language(video: Video | None) -> str | None:
+    """Return the code of a transcript's language. Untagged captions are taken to be in the language that is spoken."""
     if not video or not video.transcript:
         return None
-    said = video.transcript
-    tag = said.spoken_language if (said.language or "und").startswith("und") else said.language
+    tag = video.transcript.language
+    if not tag or tag.startswith("und"):
+        tag = video.transcript.spoken_language
     # Most tags are codes already, which spares a search the loading of the language tables.
     return tag if tag and len(tag) == 2 else text.language_code(tag)
 
 
-class Catalogs:
-    """Hands out the catalog that matches the caller's view of the database."""
+class CatalogCache:
+    """Keeps the latest catalog of one library, for all of its threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, traits: Mapping[Kind, Traits]) -> None:
+        self._traits = traits
         self._latest: Catalog | None = None
         self._building = threading.Lock()
 
-    def current(self, db: Database, model: str) -> Catalog:
+    def current(self, db: Database) -> Catalog:
+        """Return the catalog that matches what the caller's transaction sees."""
         with self._building:
-            latest = self._latest
-            if not latest or (latest.model, latest.revision) != (model, passages.revision(db)):
-                latest = self._latest = Catalog(db, model, latest)
-            return latest
+            if not self._latest or self._latest.revision != search_index.revision(db):
+                self._latest = Catalog(db, self._traits, self._latest)
+            return self._latest

@@ -12,11 +12,16 @@ from video_context.core.operations import operation
 from video_context.core.paging import Paged
 from video_context.core.records import Kind
 from video_context.ingest.context import Context
+from video_context.search import retrievers
 from video_context.search.results import SearchResults
 
 if TYPE_CHECKING:
-    from video_context.search.catalog import Scope
+    from video_context.search.scope import Scope
     from video_context.search.searcher import Searcher
+
+    KnownKind = Kind
+else:
+    KnownKind = Literal[retrievers.kind_names()]
 
 _searchers: "WeakKeyDictionary[Context, Searcher]" = WeakKeyDictionary()
 
@@ -28,7 +33,7 @@ def search_videos(
     video_id: Annotated[a.Name | list[a.Name] | None, Field(description="Only this video, or these.")] = None,
     limit: Annotated[int, Field(ge=1, le=100, description="The most hits to return.")] = 8,
     collection: a.CollectionFilter = None,
-    kind: Annotated[Kind | None, Field(description="Only what is said, shown or noted.")] = None,
+    kind: Annotated[KnownKind | None, Field(description="Only this kind of evidence.")] = None,
     start: a.Start = None,
     end: a.End = None,
     mode: Annotated[
@@ -48,7 +53,7 @@ def mentions(
     query: str,
     video_id: a.Name | list[a.Name] | None = None,
     collection: a.CollectionFilter = None,
-    kind: Kind | None = None,
+    kind: KnownKind | None = None,
     start: a.Start = None,
     end: a.End = None,
 ) -> Paged[SearchResults]:

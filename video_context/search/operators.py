@@ -16,8 +16,9 @@ NO_WORDS = "The query has no letters or digits, and punctuation cannot be search
 
 
 def warning(phrase: str) -> str | None:
-    """What to say of a phrase that is matched word for word, if it looks as if it has an operator."""
-    if not (match := _OPERATOR.search(phrase)):
+    """Return a warning if a phrase that is matched word for word looks as if it has an operator."""
+    match = _OPERATOR.search(phrase)
+    if not match:
         return None
     return (
         f'"{match[0]}" is not an operator here: the words were matched as typed, whole and in a row. '

@@ -1,269 +1,361 @@
-"""Scoring passages by their words and by their meaning, each with its surroundings, and fusing the two."""
+"""Scoring passages of text by their words and by their meaning, each with its neighbours, and combining the two."""
 
-from typing import Literal, NamedTuple
+import logging
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from video_context.extractors.embedding import Vectors
-from video_context.ingest import indexing
-from video_context.search.catalog import Array, Catalog
+from video_context.search import arrays, phrase_search
+from video_context.search.arrays import Array
+from video_context.search.catalog import Catalog
 from video_context.search.lookup import Lookup
 from video_context.search.query import Query
-from video_context.store import passages
+from video_context.search.ranker import Effort, RankedRow
+from video_context.search.results import Matched
+from video_context.search.spaces import Calibration, Cosines
 
-# docs/search.md explains these, which were tuned on half of the benchmark's queries.
-_RADIUS = 8  # passages on each side
-_WORDS_REACH, _MEANING_REACH, _SCREEN_REACH = 50, 40, 6  # words over which a neighbour's weight falls by e
-_AHEAD = 0.6  # of that reach, since an answer tends to follow the words that announce it
-_K1, _B = 1.2, 0.3  # BM25's saturation and length penalty
-_FULL_WORDS = 15  # a shorter passage's vector counts for less
-_POWER = 4  # makes the closest neighbour count most
-_WORDS_SHARE = 0.42
-_RANK_WEIGHT, _RANK_OFFSET = 0.3, 20
-_MISSPELT_WEIGHT = 0.6
-_RARE_ROWS = 50  # a commoner word is not looked for under other spellings
-_BLOCK_BITS = 2  # four passages, for the first rough pass
-_CACHED_ROWS = 1 << 15  # as many as stay in the processor's cache
-_OWN_WEIGHT = 0.15  # of what a passage holds itself, beside its neighbourhood
-_OUTSHONE = 0.6  # of a neighbour's evidence
-_RELATED = 0.3  # cosine
-_WEAK_BELOW = 0.673  # of similarity, plus some of the share of the query that is covered
-_TERSE = 0.15  # allowed to a line or a note, which has no neighbours to add to its similarity
-_COVERAGE = 0.4
-_NEARLY_ALL = 0.7  # of a query's weight, above which a line is probably the very one that was typed
+logger = logging.getLogger(__name__)
 
-Matched = Literal["words", "meaning", "both"]
+_EPSILON = 1e-6
+_LITERAL_BONUS = 10  # more than any score, which puts the rows that hold the query as typed first
 
 
-class Effort(NamedTuple):
-    by_words: int
-    by_bits: int
-    by_meaning: int
+@dataclass(frozen=True)
+class RankingParameters:
+    """The tuned numbers of the text ranking, which docs/search.md explains. Cosines are in `spaces.Calibration`."""
+
+    # An answer is rarely all in one passage, so each is scored with its neighbours.
+    radius_passages: int = 8  # on each side
+    words_reach: int = 50  # words over which a neighbour's weight in BM25 falls by a factor of e
+    meaning_reach: int = 40  # the same, for its cosine
+    forward_reach_share: float = 0.6  # of those, since an answer tends to follow the words that announce it
+
+    # Words.
+    bm25_saturation: float = 1.2  # k1
+    bm25_length_penalty: float = 0.3  # b
+    near_coverage_gain: int = 2  # A term is fully covered once its neighbourhood holds half an occurrence.
+    misreading_weight: float = 0.6  # of the word itself
+    rare_rows: int = 50  # A word in more rows than this is not looked for with a letter wrong.
+    quoted_radius_passages: int = 3  # within which further quoted phrases must stand from the first
+
+    # Shortlists.
+    block_bits: int = 2  # The first, rough pass by words takes blocks of four passages.
+    rough_surplus: int = 3  # times as many rows are kept from that pass, since it is rough
+    least_bits_divisor: int = 3  # A small scope rescores only this fraction of `Effort.by_bits`,
+    rows_per_rescored: int = 300  # and one more for every so many of its rows.
+
+    # Meaning.
+    full_words: int = 15  # A shorter piece of running text counts for less, since its vector says less.
+    meaning_power: int = 4  # an even power, which makes the closest neighbour count most
+
+    # Combining the two.
+    words_share: float = 0.42  # of the score; the rest is meaning
+    rank_weight: float = 0.3  # of the reciprocal rank, beside the score relative to the best
+    rank_offset: int = 20
+    own_weight: float = 0.15  # of what a passage holds itself, beside its neighbourhood
+    yield_below_share: float = 0.6  # A passage with less than this of a neighbour's own evidence gives way to it,
+    yield_steps: tuple[int, ...] = (-2, -1, 1, 2)  # if that is so many passages away.
+    nearly_all_share: float = 0.7  # of a query's weight, above which a short text is probably the one that was meant
+    nearly_all_gain: int = 2  # for each share above that
+
+    # Whether nothing matches well.
+    judged_rows: int = 5  # the best rows, of which one must match well
+    coverage_weight: float = 0.4  # of the share of the query's words that is covered, beside the cosine
+    enough_coverage: float = 0.4  # for a row that has no vector
+    short_text_allowance: float = 0.15  # for a line or a note, which has no neighbours to add to its cosine
 
 
-USUAL = Effort(by_words=200, by_bits=2000, by_meaning=150)
+PARAMETERS = RankingParameters()
 
 
-class Meaning(NamedTuple):
-    vector: Vectors
-    english_only: bool
+class Shortlist(NamedTuple):
+    """The rows that one effort finds, best first."""
 
-
-class Ranking(NamedTuple):
-    rows: list[int]
-    matched: list[Matched]
+    rows: list[RankedRow]
     weak: bool
-    literal: bool = False  # some row holds the query as typed
-    complete: bool = True  # more effort would find no other row with the query's words
+    literal_count: int = 0  # So many of the first rows hold the query as typed.
+    complete: bool = True  # More effort would find no other row with the query's words.
 
 
 class _Term(NamedTuple):
     rows: Array
     weight: float  # with its rarity
-    content: bool
+    is_content: bool
 
 
-def rank(lookup: Lookup, query: Query, meaning: Meaning | None, effort: Effort = USUAL) -> Ranking:
-    catalog = lookup.catalog
-    required = _holding_phrases(lookup, query)
-    allowed = lookup.allowed if required is None else required
-    if not allowed.any():
-        return Ranking([], [], weak=True)
-    weighed, full_weight = _terms(lookup, query)
-    literal = lookup.some_holding(query.whole, allowed) if query.whole else np.zeros(0, np.int64)
-    rows = np.union1d(_shortlist_by_words(catalog, weighed, allowed, effort.by_words), literal)
-    rows = rows[catalog.end[rows] >= 0]
-    complete = len(rows) <= effort.by_words and (required is None or required.sum() <= effort.by_words)
-    words = _by_words(catalog, weighed, rows)[0]
-    rows = np.union1d(rows[_top(words, effort.by_words)], literal)
-    cosines = _Cosines(lookup, meaning) if meaning and len(catalog.embedded) else None
-    if cosines:
-        rows = np.union1d(rows, cosines.shortlist(allowed, effort))
-    if required is not None:
-        rows = np.union1d(rows, np.flatnonzero(required)[: effort.by_words])
-    if not len(rows):
-        return Ranking([], [], weak=True)
+class _WordScores(NamedTuple):
+    """How some rows match by words. The coverages are shares of the weight of the query's content terms."""
 
-    words, own, near = _by_words(catalog, weighed, rows)
-    own, near = own / full_weight, near / full_weight
-    sense, own_cosine = cosines.scores(rows) if cosines else (np.zeros(len(rows)), np.zeros(len(rows)))
-    has_vector = own_cosine != 0
-    # A passage without a usable vector is judged by its words alone, and is not penalised for that.
-    relative = words / (words.max() or 1)
-    relative_sense = np.where(has_vector, sense / (sense.max() or 1), relative * np.minimum(1, own / _NEARLY_ALL))
-    score = _WORDS_SHARE * _with_rank(relative) + (1 - _WORDS_SHARE) * _with_rank(relative_sense)
-    closeness = np.square(np.maximum(own_cosine, 0) / max(own_cosine.max(), 1e-6))
-    evidence = _WORDS_SHARE * own / (own.max() or 1) + (1 - _WORDS_SHARE) * closeness
-    score = _moved_to_matches(catalog, rows, score + _OWN_WEIGHT * evidence, evidence)
-    if len(query.content) > 1:
-        score += ~catalog.is_kind(rows, "speech") * np.maximum(0, own - _NEARLY_ALL) * 2
-    exact = np.isin(rows, literal) | (required is not None)
-    order = np.argsort(-(score + 10 * exact), kind="stable")
-    order = order[(own[order] > 0) | has_vector[order] | exact[order]]
-    best = order[:5]
-    weak = not exact.any() and _is_weak(
-        near[best], sense[best], has_vector[best], ~catalog.is_kind(rows[best], "speech")
+    bm25: Array  # over each row's neighbourhood
+    own_coverage: Array  # in the row itself
+    near_coverage: Array  # in the row or near it
+
+
+class _MeaningScores(NamedTuple):
+    """How some rows match by meaning. Both are zero for a row that has no usable vector."""
+
+    smoothed: Array  # over each row's neighbourhood
+    own_cosine: Array
+
+    @property
+    def has_vector(self) -> Array:
+        return np.asarray(self.own_cosine != 0)
+
+
+class Scorer:
+    """Scores rows against one query. What does not depend on the effort is computed once."""
+
+    def __init__(self, lookup: Lookup, query: Query, cosines: Cosines | None, calibration: Calibration) -> None:
+        self._lookup = lookup
+        self._catalog = lookup.catalog
+        self._query = query
+        self._cosines = cosines
+        self._calibration = calibration
+        self._allowed = _rows_with_quoted_phrases(lookup, query) if query.required else lookup.allowed
+
+    def shortlist(self, effort: Effort) -> Shortlist:
+        """Gather candidates by words and by meaning, as many as the effort allows, and put them in order."""
+        if not self._allowed.any():
+            return Shortlist([], weak=True)
+        rows, complete = self._candidates(effort)
+        if not len(rows):
+            return Shortlist([], weak=True)
+
+        words = self._score_words(rows)
+        meaning = self._score_meaning(rows)
+        is_short_text = ~self._catalog.is_running_text[self._catalog.shard_of(rows)]
+        is_literal = np.isin(rows, self._literal_rows) | bool(self._query.required)
+        score = self._combine(rows, words, meaning, is_short_text)
+        by_words = (words.own_coverage > 0) | is_literal
+        order = np.argsort(-np.where(is_literal, score + _LITERAL_BONUS, score), kind="stable")
+        order = order[by_words[order] | meaning.has_vector[order]]
+
+        weak = not is_literal.any() and self._is_weak(order[: PARAMETERS.judged_rows], words, meaning, is_short_text)
+        related = self._calibration.related
+        if not weak:  # Beside good hits, the merely nearest passages are noise.
+            order = order[by_words[order] | (meaning.smoothed[order] > related)]
+        by_meaning = meaning.own_cosine > related
+        matched = map(_matched, by_words[order].tolist(), by_meaning[order].tolist())
+        ranked = list(map(RankedRow, rows[order].tolist(), matched))
+        literal_count = int(np.count_nonzero(is_literal))
+        logger.debug("Of %d candidates %d match, and %d hold the query as typed.", len(rows), len(order), literal_count)
+        return Shortlist(ranked, weak, literal_count, complete)
+
+    @cached_property
+    def _literal_rows(self) -> Array:
+        if not self._query.whole:
+            return arrays.as_rows()
+        return phrase_search.find_some_rows(self._lookup, self._query.whole, self._allowed)
+
+    @cached_property
+    def _weighted_terms(self) -> tuple[list[_Term], float]:
+        return _weigh_terms(self._lookup, self._query)
+
+    def _candidates(self, effort: Effort) -> tuple[Array, bool]:
+        """Return the rows to score, and whether they are all that have any of the query's words."""
+        rows = np.union1d(self._candidates_by_words(effort.by_words), self._literal_rows)
+        rows = rows[self._catalog.end[rows] >= 0]  # A hidden passage ends before zero.
+        complete = len(rows) <= effort.by_words
+        found = [rows[arrays.highest(self._score_words(rows).bm25, effort.by_words)], self._literal_rows]
+        if self._cosines:
+            found.append(self._candidates_by_meaning(self._cosines, effort))
+        if self._query.required:
+            quoting = np.flatnonzero(self._allowed)
+            complete = complete and len(quoting) <= effort.by_words
+            found.append(quoting[: effort.by_words])
+        return arrays.union(found), complete
+
+    def _candidates_by_words(self, count: int) -> Array:
+        """Return the rows whose own words, or whose block's, weigh most, and the rows beside those."""
+        catalog = self._catalog
+        terms, _ = self._weighted_terms
+        own = np.zeros(catalog.size, np.float32)
+        blocks = np.zeros((catalog.size >> PARAMETERS.block_bits) + 2, np.float32)
+        for term in terms:
+            own[term.rows] += term.weight
+            blocks[term.rows >> PARAMETERS.block_bits] += term.weight
+        rows = np.flatnonzero((own > 0) & self._allowed)
+        block = rows >> PARAMETERS.block_bits
+        rough = own[rows] + blocks[block] + (blocks[block - 1] + blocks[block + 1]) / 2
+        best = np.union1d(arrays.highest(own[rows], count), arrays.highest(rough, PARAMETERS.rough_surplus * count))
+        neighbours, _ = catalog.around(rows[best], 1)
+        beside = np.unique(neighbours)
+        return np.asarray(beside[self._allowed[beside]])
+
+    def _candidates_by_meaning(self, cosines: Cosines, effort: Effort) -> Array:
+        eligible = cosines.eligible(self._allowed)
+        count = effort.by_bits // PARAMETERS.least_bits_divisor
+        count += int(np.count_nonzero(eligible)) // PARAMETERS.rows_per_rescored
+        rows = cosines.read_nearest(eligible, min(effort.by_bits, count))
+        # Only these rows' own cosines count here, so that a shortlist does not depend on what was read before it.
+        values = np.zeros_like(cosines.values)
+        values[rows] = cosines.values[rows]
+        return np.asarray(rows[arrays.highest(self._smooth(values, rows), effort.by_meaning)])
+
+    def _score_words(self, rows: Array) -> _WordScores:
+        catalog = self._catalog
+        terms, full_weight = self._weighted_terms
+        k1 = PARAMETERS.bm25_saturation
+        b = PARAMETERS.bm25_length_penalty
+        neighbours, nearness = _neighbourhood(catalog, rows, PARAMETERS.words_reach)
+        usual_length = (1 + PARAMETERS.forward_reach_share) * PARAMETERS.words_reach
+        length = (nearness * catalog.words[neighbours]).sum(axis=1) / usual_length
+        saturation = k1 * (1 - b + b * length)
+
+        bm25, own, near = np.zeros((3, len(rows)))
+        holds = np.zeros(catalog.size, bool)
+        for term in terms:
+            holds[term.rows] = True
+            frequency = np.einsum("ij,ij->i", nearness, holds[neighbours].astype(np.float32))
+            bm25 += term.weight * frequency * (k1 + 1) / (frequency + saturation)
+            if term.is_content:
+                own[holds[rows]] += term.weight
+                near += term.weight * np.minimum(1, PARAMETERS.near_coverage_gain * frequency)
+            holds[term.rows] = False
+        return _WordScores(bm25, own / full_weight, near / full_weight)
+
+    def _score_meaning(self, rows: Array) -> _MeaningScores:
+        if not self._cosines:
+            return _MeaningScores(np.zeros(len(rows)), np.zeros(len(rows)))
+        neighbours, _ = self._catalog.around(rows, PARAMETERS.radius_passages)
+        self._cosines.read(np.unique(neighbours))
+        return _MeaningScores(self._smooth(self._cosines.values, rows), self._cosines.values[rows])
+
+    def _smooth(self, cosines: Array, rows: Array) -> Array:
+        """Return a weighted norm of the cosines in each row's neighbourhood."""
+        catalog = self._catalog
+        neighbours, nearness = _neighbourhood(catalog, rows, PARAMETERS.meaning_reach)
+        fullness = np.minimum(catalog.words[neighbours], PARAMETERS.full_words) / np.float32(PARAMETERS.full_words)
+        fullness[~catalog.is_running_text[catalog.shard_of(rows)]] = 1  # A note or a slide's line is short by nature.
+        powers = np.square(np.maximum(cosines[neighbours], 0)) ** (PARAMETERS.meaning_power // 2)
+        return np.asarray((nearness * fullness * powers).sum(axis=1) ** (1 / PARAMETERS.meaning_power))
+
+    def _combine(self, rows: Array, words: _WordScores, meaning: _MeaningScores, is_short_text: Array) -> Array:
+        share = PARAMETERS.words_share
+        by_words = _relative_to_best(words.bm25)
+        # A passage without a usable vector is judged by its words alone, and is not penalised for that.
+        stand_in = by_words * np.minimum(1, words.own_coverage / PARAMETERS.nearly_all_share)
+        by_meaning = np.where(meaning.has_vector, _relative_to_best(meaning.smoothed), stand_in)
+        score = share * _with_reciprocal_rank(by_words) + (1 - share) * _with_reciprocal_rank(by_meaning)
+
+        closeness = np.square(np.maximum(meaning.own_cosine, 0) / max(meaning.own_cosine.max(), _EPSILON))
+        evidence = share * words.own_coverage / (words.own_coverage.max() or 1) + (1 - share) * closeness
+        score += PARAMETERS.own_weight * evidence
+        _yield_to_matches(self._catalog, rows, score, evidence)
+        if len(self._query.content) > 1:
+            surplus = np.maximum(0, words.own_coverage[is_short_text] - PARAMETERS.nearly_all_share)
+            score[is_short_text] += surplus * PARAMETERS.nearly_all_gain
+        return np.asarray(score)
+
+    def _is_weak(self, best: Array, words: _WordScores, meaning: _MeaningScores, is_short_text: Array) -> bool:
+        """Tell whether none of the best rows, which are given as indexes into the scores, matches well."""
+        coverage = words.near_coverage[best]
+        strength = meaning.smoothed[best] + PARAMETERS.coverage_weight * coverage
+        strength[is_short_text[best] & (coverage > 0)] += PARAMETERS.short_text_allowance
+        threshold = self._calibration.weak_below
+        matches_well = np.where(meaning.has_vector[best], strength >= threshold, coverage >= PARAMETERS.enough_coverage)
+        logger.debug(
+            "Of the best rows, %d match well. The greatest strength is %.3f, against %.3f, and coverage is up to %.2f.",
+            np.count_nonzero(matches_well),
+            strength.max(initial=0),
+            threshold,
+            coverage.max(initial=0),
+        )
+        return not matches_well.any()
+
+
+def _rows_with_quoted_phrases(lookup: Lookup, query: Query) -> Array:
+    """Return a mask of the rows where the first quoted phrase starts, and that have the others near."""
+    rows, *others = (
+        np.unique(arrays.as_rows(found.row for found in phrase_search.find_all(lookup, phrase)))
+        for phrase in query.required
     )
-    by_words, by_meaning = (own > 0) | exact, own_cosine > _RELATED
-    if not weak:  # Beside good hits, the merely nearest passages are noise.
-        order = order[by_words[order] | (sense[order] > _RELATED)]
-    matched: list[Matched] = ["meaning" if not by_words[i] else "both" if by_meaning[i] else "words" for i in order]
-    return Ranking(rows[order].tolist(), matched, weak, bool(exact.any()), bool(complete))
-
-
-def _moved_to_matches(catalog: Catalog, rows: Array, score: Array, evidence: Array) -> Array:
-    """A passage that scores mostly through a neighbour gives way to it, so that a hit shows what matched."""
-    shards = catalog.shard_of(rows)
-    for step in (-2, -1, 1, 2):
-        at = np.searchsorted(rows, rows + step).clip(0, len(rows) - 1)
-        outshone = (rows[at] == rows + step) & (shards[at] == shards) & (evidence < _OUTSHONE * evidence[at])
-        np.maximum.at(score, at[outshone], score[outshone] + 1e-6)
-    return score
-
-
-def _is_weak(coverage: Array, sense: Array, has_vector: Array, terse: Array) -> bool:
-    by_both = sense + _COVERAGE * coverage + _TERSE * (terse & (coverage > 0)) >= _WEAK_BELOW
-    return not np.where(has_vector, by_both, coverage >= _COVERAGE).any()
-
-
-def _top(scores: Array, count: int) -> Array:
-    return np.argpartition(-scores, count)[:count] if len(scores) > count else np.arange(len(scores))
-
-
-def _with_rank(relative: Array) -> Array:
-    ranks = np.searchsorted(np.sort(-relative), -relative)
-    return np.asarray(relative + (relative > 0) * _RANK_WEIGHT * _RANK_OFFSET / (_RANK_OFFSET + ranks))
-
-
-def _holding_phrases(lookup: Lookup, query: Query) -> Array | None:
-    """Rows where the first quoted phrase starts, with any others near."""
-    rows = None
-    for phrase in query.required:
-        found = np.unique(np.array([occurrence.row for occurrence in lookup.occurrences(phrase)], np.int64))
-        rows = found if rows is None else rows[np.isin(lookup.catalog.around(rows, 3)[0], found).any(axis=1)]
-    if rows is None:
-        return None
+    for other in others:
+        neighbours, _ = lookup.catalog.around(rows, PARAMETERS.quoted_radius_passages)
+        rows = rows[np.isin(neighbours, other).any(axis=1)]
     mask = np.zeros(lookup.catalog.size, bool)
     mask[rows] = True
     return mask
 
 
-def _terms(lookup: Lookup, query: Query) -> tuple[list[_Term], float]:
-    """The terms that occur, and the weight of a passage that held every content term."""
-    size, inside = lookup.catalog.size, int(np.count_nonzero(lookup.allowed))
-
-    def rarity(count: int, among: int) -> float:
-        return float(np.log(1 + (among - count + 0.5) / (count + 0.5)))
-
-    other_forms = lookup.holding_other_forms(query.whole) if query.whole else {}
-    found, full_weight = [], 0.0
+def _weigh_terms(lookup: Lookup, query: Query) -> tuple[list[_Term], float]:
+    """Return the query's terms that occur, and the weight of a passage that held every content term."""
+    library_size = lookup.library_size
+    scope_size = int(np.count_nonzero(lookup.allowed))
+    has_misreadings = bool((lookup.shards & lookup.catalog.has_misreadings).any())
+    other_forms = phrase_search.rows_with_other_forms(lookup, query.whole) if query.whole else {}
+    found = []
+    full_weight = 0.0
     for term, weight in query.weights.items():
-        rows, content = lookup.holding(term), term in query.content
+        is_content = term in query.content
+        rows = lookup.with_term(term)
         if len(other_forms.get(term, ())):
             rows = np.union1d(rows, other_forms[term])
-        misspelt = rows[:0]
-        if term in query.words and lookup.has_screen:
-            misspelt = lookup.misspelling(query.words[term] * (len(rows) < _RARE_ROWS), query.glued.get(term, []))
         # A word that is common in the scope says little there, however rare it is elsewhere.
-        weight *= (rarity(len(rows), size) + rarity(int(lookup.allowed[rows].sum()), inside)) / 2
-        full_weight += weight * content
-        found += [_Term(rows, weight, content)] if len(rows) else []
-        if len(misspelt := np.setdiff1d(misspelt, rows)):
-            share = _MISSPELT_WEIGHT * rarity(len(rows) + len(misspelt), size) / rarity(len(rows), size)
-            found.append(_Term(misspelt, weight * share, content))
+        rarity = _rarity(len(rows), library_size)
+        weight *= (rarity + _rarity(int(np.count_nonzero(lookup.allowed[rows])), scope_size)) / 2
+        if is_content:
+            full_weight += weight
+        if len(rows):
+            found.append(_Term(rows, weight, is_content))
+        if has_misreadings and term in query.words:
+            misread = _misread_rows(lookup, query, term, rows)
+            if len(misread):
+                logger.debug("The term %r is in %d rows, and misread in %d more.", term, len(rows), len(misread))
+                share = PARAMETERS.misreading_weight * _rarity(len(rows) + len(misread), library_size) / rarity
+                found.append(_Term(misread, weight * share, is_content))
     return found, full_weight or 1.0
 
 
-def _shortlist_by_words(catalog: Catalog, weighed: list[_Term], allowed: Array, count: int) -> Array:
-    """Rows whose own words, or whose block's, weigh most."""
-    own = np.zeros(catalog.size, np.float32)
-    blocks = np.zeros((catalog.size >> _BLOCK_BITS) + 2, np.float32)
-    for term in weighed:
-        own[term.rows] += term.weight
-        blocks[term.rows >> _BLOCK_BITS] += term.weight
-    rows = np.flatnonzero((own > 0) & allowed)
-    block = rows >> _BLOCK_BITS
-    rough = own[rows] + blocks[block] + (blocks[block - 1] + blocks[block + 1]) / 2
-    best = rows[np.union1d(_top(own[rows], count), _top(rough, 3 * count))]
-    beside = np.unique(catalog.around(best, 1)[0])
-    return np.asarray(beside[allowed[beside]])
+def _misread_rows(lookup: Lookup, query: Query, term: str, correct_rows: Array) -> Array:
+    """Return the other rows that have the term's word glued to its neighbour or, if it is rare, one letter off."""
+    found = [lookup.with_spelling(glued) for glued in query.glued.get(term, [])]
+    if len(correct_rows) < PARAMETERS.rare_rows:
+        found.append(lookup.with_misreading(query.words[term]))
+    rows = arrays.union(found)
+    return np.setdiff1d(rows, correct_rows) if len(rows) else rows
+
+
+def _rarity(count: int, among: int) -> float:
+    """Return BM25's inverse document frequency of a term that is in `count` rows."""
+    return float(np.log(1 + (max(among - count, 0) + 0.5) / (count + 0.5)))
 
 
 def _neighbourhood(catalog: Catalog, rows: Array, reach: int) -> tuple[Array, Array]:
-    neighbours, real = catalog.around(rows, _RADIUS)
+    """Return each row's neighbours, and a weight for each that falls with its distance in words."""
+    neighbours, real = catalog.around(rows, PARAMETERS.radius_passages)
     distance = (catalog.middle[neighbours] - catalog.middle[rows, None]).astype(np.float32)
-    on_screen = catalog.is_kind(rows, "screen")[:, None]
-    scale = np.where(on_screen, _SCREEN_REACH, np.where(distance > 0, _AHEAD * reach, reach)).astype(np.float32)
-    return neighbours, real * np.exp(-np.abs(distance) / scale)
+    usual_reach = np.where(distance > 0, PARAMETERS.forward_reach_share * reach, reach)
+    own_reach = catalog.neighbour_reach_words[catalog.shard_of(rows)][:, None]
+    scale = np.where(np.isnan(own_reach), usual_reach, own_reach).astype(np.float32)
+    nearness = np.exp(-np.abs(distance) / scale)
+    nearness[~real] = 0
+    return neighbours, nearness
 
 
-def _by_words(catalog: Catalog, weighed: list[_Term], rows: Array) -> tuple[Array, Array, Array]:
-    """BM25 over each row's neighbourhood; the weight of the content terms in the row; and of those near it."""
-    neighbours, nearness = _neighbourhood(catalog, rows, _WORDS_REACH)
-    length = (nearness * catalog.words[neighbours]).sum(axis=1) / ((1 + _AHEAD) * _WORDS_REACH)
-    saturation = _K1 * (1 - _B + _B * length)
-    score, own, near = np.zeros((3, len(rows)))
-    holds = np.zeros(catalog.size, bool)
-    for term in weighed:
-        holds[term.rows] = True
-        frequency = np.einsum("ij,ij->i", nearness, holds[neighbours].astype(np.float32))
-        score += term.weight * frequency * (_K1 + 1) / (frequency + saturation)
-        if term.content:
-            own += term.weight * holds[rows]
-            near += term.weight * np.minimum(1, 2 * frequency)
-        holds[term.rows] = False
-    return score, own, near
+def _relative_to_best(scores: Array) -> Array:
+    return np.asarray(scores / (scores.max() or 1))
 
 
-def _hamming(bits: Array, vector: Vectors) -> Array:
-    words, distance = np.frombuffer(indexing.as_bits(vector), np.uint64), np.zeros(bits.shape[1], np.uint16)
-    for at in range(0, len(distance), _CACHED_ROWS):
-        for column, word in zip(bits, words, strict=True):
-            distance[at : at + _CACHED_ROWS] += np.bitwise_count(column[at : at + _CACHED_ROWS] ^ word)
-    return distance
+def _with_reciprocal_rank(relative: Array) -> Array:
+    ranks = np.searchsorted(np.sort(-relative), -relative)
+    reciprocal = PARAMETERS.rank_weight * PARAMETERS.rank_offset / (PARAMETERS.rank_offset + ranks)
+    return np.where(relative > 0, relative + reciprocal, relative)
 
 
-class _Cosines:
-    """The query's similarity to passages: estimated from sign bits for all, and exact for those that matter."""
+def _yield_to_matches(catalog: Catalog, rows: Array, score: Array, evidence: Array) -> None:
+    """Raise each passage's score above that of a neighbour that scores mostly through it, so a hit shows the match."""
+    shards = catalog.shard_of(rows)
+    for step in PARAMETERS.yield_steps:
+        other = np.searchsorted(rows, rows + step).clip(0, len(rows) - 1)
+        is_neighbour = (rows[other] == rows + step) & (shards[other] == shards)
+        yields = is_neighbour & (evidence < PARAMETERS.yield_below_share * evidence[other])
+        np.maximum.at(score, other[yields], score[yields] + _EPSILON)
 
-    def __init__(self, lookup: Lookup, meaning: Meaning) -> None:
-        self._lookup, self._catalog, self._meaning = lookup, lookup.catalog, meaning
-        self._values = np.zeros(self._catalog.size, np.float32)
-        self._unread = np.zeros(self._catalog.size, bool)
-        self._unread[self._catalog.embedded] = self._catalog.embedded_english if meaning.english_only else True
 
-    def shortlist(self, allowed: Array, effort: Effort) -> Array:
-        catalog = self._catalog
-        eligible = (allowed & self._unread)[catalog.embedded]
-        count = int(np.count_nonzero(eligible))
-        wanted = min(effort.by_bits, effort.by_bits // 3 + count // 300)
-        if count > wanted:
-            first, last = int(eligible.argmax()), len(eligible) - int(eligible[::-1].argmax())
-            distance = _hamming(catalog.bits[:, first:last], self._meaning.vector)
-            distance[~eligible[first:last]] = 2**15
-            # A sample bounds the cut, which spares a partition of the whole library.
-            stride = 1 + count // 50_000
-            bound = np.partition(distance[::stride], at := min(2 * wanted // stride, len(distance) // stride - 1))[at]
-            near = np.flatnonzero(distance <= min(bound, 2**15 - 1))
-            rows = catalog.embedded[first + np.sort(near[np.argsort(distance[near], kind="stable")[:wanted]])]
-        else:
-            rows = catalog.embedded[eligible]
-        self._read(rows)
-        return np.asarray(rows[_top(self._smoothed(rows), effort.by_meaning)])
-
-    def scores(self, rows: Array) -> tuple[Array, Array]:
-        self._read(np.unique(self._catalog.around(rows, _RADIUS)[0]))
-        return self._smoothed(rows), self._values[rows]
-
-    def _read(self, rows: Array) -> None:
-        rows = rows[self._unread[rows]]
-        self._unread[rows] = False
-        vector = indexing.as_int8(self._meaning.vector)
-        self._values[rows] = passages.similarities(self._lookup.db, vector, self._catalog.ids(rows).tolist())
-
-    def _smoothed(self, rows: Array) -> Array:
-        neighbours, nearness = _neighbourhood(self._catalog, rows, _MEANING_REACH)
-        fullness = np.minimum(self._catalog.words[neighbours], _FULL_WORDS) / np.float32(_FULL_WORDS)
-        fullness[~self._catalog.is_kind(rows, "speech")] = 1  # A note or a slide's line is short by nature.
-        squared = np.square(np.maximum(self._values[neighbours], 0))
-        return np.asarray((nearness * fullness * squared ** (_POWER // 2)).sum(axis=1) ** (1 / _POWER))
+def _matched(by_words: bool, by_meaning: bool) -> Matched:
+    if not by_words:
+        return "meaning"
+    return "both" if by_meaning else "words"

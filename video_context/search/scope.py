@@ -1,19 +1,37 @@
 """From the names and filters of a search to the videos and notes that it covers."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from video_context.core.records import Kind, Span
 from video_context.notes.subjects import written_about
-from video_context.search.catalog import Scope
 from video_context.sources import naming
 from video_context.store import annotations, batch_items, quota, retained, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 
 
+class Scope(NamedTuple):
+    """The part of the library that a search covers. None stands for every video, or every kind."""
+
+    videos: list[int] | None
+    kind: Kind | None
+    start: float
+    end: float
+    subjects: list[int] | None = None  # the notebook's subjects whose notes go with those videos
+    find_absent: Callable[[], set[str]] = set  # returns the ids of videos that belong here, and have left the index
+
+    def starts_within(self, span: Span) -> bool:
+        """Tell whether a span starts inside the scope's range of time."""
+        start, _ = span
+        return self.start <= start < self.end
+
+
 def resolve_scope(
     db: Database, notebook: Notebook, names: list[str] | None, collection: str | None, kind: Kind | None, span: Span
 ) -> Scope:
+    """Return the scope that a search's arguments describe. A name can be that of a video or of a batch."""
     subjects = []
     if names is not None and notebook.exists():  # Notes outlive their video's index.
         absent = [name for name in names if not naming.find_batch(db, name) and not naming.find(db, name, strict=False)]
@@ -32,13 +50,13 @@ def resolve_scope(
 
 
 def _absent(
-    db: Database, notebook: Notebook, names: list[str] | None, collection: str | None, noted: set[str]
+    db: Database, notebook: Notebook, names: list[str] | None, collection: str | None, with_notes: set[str]
 ) -> set[str]:
-    """The videos in the scope that were evicted, or lost with the cache."""
+    """Return the ids of the videos in the scope that were evicted, or lost with the cache."""
     found = videos.absent(db, retained.ids(notebook, collection))
     if not collection:
         found |= quota.evicted_ids(db)
     if names is None:
         return found
     batches = filter(None, (naming.find_batch(db, name) for name in names))
-    return noted | (found & {item.subject for batch in batches for item in batch_items.items(db, batch)})
+    return with_notes | (found & {item.subject for batch in batches for item in batch_items.items(db, batch)})

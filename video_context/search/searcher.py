@@ -1,43 +1,45 @@
 """A search from end to end: the query and its scope in, hits that can be cited out."""
 
-from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections import Counter, defaultdict
 from typing import Literal
 
-from video_context.core import clock, limits, paging, text
-from video_context.core.errors import VideoContextError
+from video_context.core import limits, paging, text
 from video_context.core.paging import Paged
+from video_context.core.records import Kind
 from video_context.core.settings import Settings
 from video_context.core.words import phrases
-from video_context.extractors import embedding
-from video_context.models import choices
-from video_context.notes.results import CheckedNote
-from video_context.notes.staleness import NoteChecker
-from video_context.search import moments, operators, ranking
+from video_context.search import coverage, fusion, moments, operators, retrievers
 from video_context.search import query as queries
-from video_context.search.catalog import Catalogs, Scope
+from video_context.search.catalog import CatalogCache
 from video_context.search.lookup import Lookup
-from video_context.search.moments import Moment
-from video_context.search.ranking import Meaning
+from video_context.search.moments import MentionPage
+from video_context.search.query import Query
+from video_context.search.ranker import USUAL_EFFORT, Effort, Ranker, Ranking
 from video_context.search.results import Hit, SearchResults, SemanticSearch, VideoCount
-from video_context.sources import naming, urls
-from video_context.sources.links import frame_link
-from video_context.store import annotations, job_queue, quota, retained, videos
+from video_context.search.retriever import Moment, VideoName
+from video_context.search.scope import Scope
+from video_context.store import videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.video_record import Video
 
-_SNIPPET_BYTES = 1500
 _MOST_RANKED = 1000
-_NAMED_ABSENT = 3
-_WIDENINGS = (4, 24)  # times the usual effort, for pages that go past a ranking's end; the last covers _MOST_RANKED
+_USE_EXACT_MODE = 'For every mention, use mode="exact".'
 _WEAK = "Nothing matches well. Any hits are only the nearest passages: check them, rephrase, or widen the scope."
 
 
 class Searcher:
+    """Searches one library, and keeps its catalog in memory between searches."""
+
     def __init__(self, db: Database, notebook: Notebook, settings: Settings) -> None:
-        self._db, self._notebook, self._settings, self._catalogs = db, notebook, settings, Catalogs()
+        self._db = db
+        self._notebook = notebook
+        self._settings = settings
+        self._retrievers = retrievers.load_all()
+        self._catalogs = CatalogCache({kind: retriever.traits for kind, retriever in self._retrievers.items()})
+        self._kinds_by_ranker: dict[Ranker, list[Kind]] = defaultdict(list)
+        for kind, retriever in self._retrievers.items():
+            for ranker in retriever.rankers:
+                self._kinds_by_ranker[ranker].append(kind)
 
     def search(
         self,
@@ -46,227 +48,142 @@ class Searcher:
         mode: Literal["hybrid", "exact"],
         offset: int,
         limit: int,
-        effort: ranking.Effort = ranking.USUAL,
+        effort: Effort = USUAL_EFFORT,
     ) -> Paged[SearchResults]:
+        """Return up to `limit` hits from `offset` on, and count the best one's video as used."""
         limits.check("The query's length", len(typed), limits.QUERY_CHARACTERS, "Shorten it.")
-        db, typed = self._db, text.clean(typed)
-        name = db.setting("embed_model")
+        typed = text.clean(typed)
+        db = self._db
         with db.reading():
-            lookup = Lookup(db, self._catalogs.current(db, choices.embed_identity(name)), scope)
+            lookup = Lookup(db, self._catalogs.current(db), scope, self._retrievers)
             if mode == "exact":
                 found = self._exact(lookup, typed, offset, limit)
             else:
-                limits.check("The offset", offset, _MOST_RANKED, 'For every mention, use mode="exact".')
-                found = self._ranked(lookup, typed, name, offset, limit, effort)
+                limits.check("The offset", offset, _MOST_RANKED, _USE_EXACT_MODE)
+                found = self._ranked(lookup, typed, offset, limit, effort)
             best = found.first(1)
-            notes: list[str | None] = [*self._gaps(scope)]
-            if (mode == "exact" or best.weak) and scope.kind != "note":  # Only these claim that there is no more.
-                notes.append(self._absence(scope.absent()))
-            used = [video.key for hit in best.hits if (video := videos.find(db, hit.video_id))]
+            notes = self._coverage_notes(scope, claims_no_more=mode == "exact" or best.weak)
+            used = [video.key for video in (videos.find(db, hit.video_id) for hit in best.hits) if video]
+        if scope.videos and len(scope.videos) == 1:
+            used += scope.videos
         with db.unless_busy():
-            videos.touch(db, used + (scope.videos if scope.videos and len(scope.videos) == 1 else []))
+            videos.touch(db, used)
 
         def first(count: int) -> SearchResults:
             results = found.first(count)
-            results.note = _sentences([results.note, *notes])
+            results.note = _join_notes([results.note, *notes])
             return results
 
         return Paged(found.item_count, first)
 
-    def _ranked(
-        self, lookup: Lookup, typed: str, model: str | None, offset: int, limit: int, effort: ranking.Effort
-    ) -> Paged[SearchResults]:
+    def _ranked(self, lookup: Lookup, typed: str, offset: int, limit: int, effort: Effort) -> Paged[SearchResults]:
         query = queries.parse(typed)
-        meaning, note = self._meaning(lookup, typed if query.whole else "", model)
-        ranked = ranking.rank(lookup, query, meaning, effort)
-        rows = _in_order(lookup, query, meaning, ranked, effort)
-        as_typed = query.required[0] if query.required else query.whole
-        page, more = moments.ranked(lookup, rows, as_typed if ranked.literal else None, offset, limit)
-        hits = self._hits(page)
+        ranking = self._rank(lookup, query, effort)
+        phrase = None
+        if ranking.literal_count:
+            phrase = query.required[0] if query.required else query.whole
+        page = moments.ranked(lookup, self._retrievers, ranking.rows, phrase, offset, limit)
+        hits = self._hits(page.moments)
+
         notes = [operators.warning(quoted) for quoted in queries.quotations(typed)]
-        notes.append(None if query.whole else operators.NO_WORDS)
-        notes.append("Nothing matches." if not hits else _WEAK if ranked.weak else None)
+        if not query.whole:
+            notes.append(operators.NO_WORDS)
+        if not hits:
+            notes.append("Nothing matches.")
+        elif ranking.weak:
+            notes.append(_WEAK)
 
         def first(count: int) -> SearchResults:
-            next_offset = offset + len(page) if more else None
+            next_offset = None
             if count < len(hits):
                 next_offset = offset + list(hits)[count]
+            elif page.has_more:
+                next_offset = offset + len(page.moments)
             beyond = None
             if next_offset and next_offset > _MOST_RANKED:
                 next_offset = None
-                beyond = 'There are more hits than can be ranked. For every mention, use mode="exact".'
+                beyond = f"There are more hits than can be ranked. {_USE_EXACT_MODE}"
             return SearchResults(
                 hits=list(hits.values())[:count],
-                weak=ranked.weak or not (hits or offset),
-                semantic_search=SemanticSearch(available=meaning is not None, note=note),
+                weak=ranking.weak or not (hits or offset),
+                semantic_search=SemanticSearch(available=ranking.used_vectors, note=ranking.note),
                 next_offset=next_offset,
-                note=_sentences([*notes, beyond]),
+                note=_join_notes([*notes, beyond]),
             )
 
         return Paged(len(hits), first)
 
-    def _meaning(self, lookup: Lookup, typed: str, model: str | None) -> tuple[Meaning | None, str | None]:
-        catalog = lookup.catalog
-        shards = catalog.shards_in(lookup.scope)
-        stale = len(set((catalog.shard_ids[shards & catalog.stale & ~catalog.of_notes] >> 2).tolist()))
-        note = None
-        if stale:
-            lacking = text.counted(stale, "video")
-            note = f"Without vectors for now, {lacking} can match by words only; see repair_embeddings."
-        if not typed or not (shards & ~catalog.stale).any():
-            return None, note
-        try:
-            embedder = embedding.load(self._settings, model)
-        except VideoContextError as error:
-            return None, f"Matched by words only. {error}"
-        if embedder.english_only and not (
-            text.is_latin(typed) and (lookup.allowed[catalog.embedded] & catalog.embedded_english).any()
-        ):
-            return (
-                None,
-                "Matched by words only: the model knows only English. VCM_EMBED_MODEL can name a multilingual one.",
-            )
-        return Meaning(embedder.embed([typed])[0], embedder.english_only), note
+    def _rank(self, lookup: Lookup, query: Query, effort: Effort) -> Ranking:
+        """Run the ranker of each kind in the scope, and fuse their rankings."""
+        wanted = lookup.scope.kind
+        rankings = [
+            ranker.rank(lookup.restricted_to(kinds), query, self._settings, effort)
+            for ranker, kinds in self._kinds_by_ranker.items()
+            if wanted is None or wanted in kinds
+        ]
+        return fusion.fuse(rankings)
 
     def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int) -> Paged[SearchResults]:
-        phrase = phrases.phrase(typed)
-        page, counts = moments.mentions(lookup, phrase, offset, limit) if phrase else moments.Mentions([], {})
-        titles = videos.titles(self._db, [key for key, in_notes in counts if not in_notes])
-        subjects = annotations.by_keys(self._notebook, [key for key, in_notes in counts if in_notes])
-        named: Counter[tuple[str, str]] = Counter()
-        for (key, in_notes), count in counts.items():
-            named[subjects[key][1:3] if in_notes else titles[key]] += count
-        by_video = [
-            VideoCount(video_id=video, title=title, count=count) for (video, title), count in named.most_common()
-        ]
-        placed = self._hits(page)
-        hits = list(placed.values())
-        total = sum(counts.values())
-        notes = [operators.warning(typed) if phrase else operators.NO_WORDS]
+        if phrase := phrases.phrase(typed):
+            page = moments.mentions(lookup, self._retrievers, phrase, offset, limit)
+            note = operators.warning(typed)
+        else:
+            page = MentionPage([], Counter())
+            note = operators.NO_WORDS
+        by_video = self._counts_by_video(page.counts)
+        hits = self._hits(page.moments)
+        total = page.counts.total()
 
         def first(count: int) -> SearchResults:
             left_out = None
             if count < len(by_video):
                 left_out = f"counts lists the {count} videos with the most mentions, of {len(by_video)}."
-            passed = list(placed)[count] if count < len(placed) else len(page)
+            passed = list(hits)[count] if count < len(hits) else len(page.moments)
             return SearchResults(
-                hits=hits[:count],
+                hits=list(hits.values())[:count],
                 weak=not total,
                 semantic_search=SemanticSearch(available=False, note="Exact mode matches words only."),
                 total=total,
                 counts=by_video[:count],
                 next_offset=paging.next_offset(offset, passed, total),
-                note=_sentences([*notes, left_out]),
+                note=_join_notes([note, left_out]),
             )
 
         return Paged(max(len(hits), len(by_video)), first)
 
+    def _counts_by_video(self, counts: Counter[tuple[Kind, int]]) -> list[VideoCount]:
+        """Add up the mentions of every kind for each video, and list the videos with the most first."""
+        owners = defaultdict(list)
+        for kind, owner in counts:
+            owners[kind].append(owner)
+        names = {
+            kind: self._retrievers[kind].video_names(self._db, self._notebook, keys) for kind, keys in owners.items()
+        }
+        totals: Counter[VideoName] = Counter()
+        for (kind, owner), count in counts.items():
+            totals[names[kind][owner]] += count
+        return [
+            VideoCount(video_id=name.video_id, title=name.title, count=count) for name, count in totals.most_common()
+        ]
+
     def _hits(self, found: list[Moment]) -> dict[int, Hit]:
-        """By their place in `found`. A note that has just been purged is left out."""
-        known = videos.by_keys(self._db, {moment.video for moment in found if moment.kind != "note"})
-        links, present = (
-            {key: naming.link(video) for key, video in known.items()},
-            NoteChecker(self._db, self._notebook).check,
+        """Return the moments' hits by their place in `found`. One whose source has just been removed is left out."""
+        hits = moments.map_by_kind(
+            self._retrievers,
+            [moment.kind for moment in found],
+            found,
+            lambda retriever, some: retriever.hits(self._db, self._notebook, some),
         )
-        hits = {}
-        for place, moment in enumerate(found):
-            if moment.kind != "note":
-                hits[place] = _hit(moment, known[moment.video], links[moment.video])
-            elif note := annotations.note(self._notebook, moment.speaker or ""):
-                hits[place] = _note_hit(moment, present(note))
-        return hits
+        return {place: hit for place, hit in enumerate(hits) if hit}
 
-    def _absence(self, video_ids: set[str]) -> str | None:
-        if not video_ids:
-            return None
-        names = []
-        for video_id in sorted(video_ids)[:_NAMED_ABSENT]:
-            known = retained.find(self._notebook, video_id)
-            title = known.title if known else quota.evicted_title(self._db, video_id)
-            names.append(f"{text.shortened(title, 80)} ({video_id})" if title else video_id)
-        if len(video_ids) > len(names):
-            names.append("and more")
-        return (
-            f"This leaves out {text.counted(len(video_ids), 'video')} that the cache no longer holds: "
-            f"{', '.join(names)}. Ingest one again to search it, or delete it to have it forgotten."
-        )
-
-    def _gaps(self, scope: Scope) -> list[str]:
-        """Say what the search could not cover, so that a count is not taken for the whole."""
-        waiting = job_queue.videos_under_way(self._db)
-        failed = videos.partly_indexed(self._db) - waiting
-        if scope.videos is not None:
-            waiting &= set(scope.videos)
-            failed &= set(scope.videos)
-        notes = []
-        if waiting:
-            verb = "is" if len(waiting) == 1 else "are"
-            notes.append(f"{text.counted(len(waiting), 'video')} {verb} still being ingested, so there may be more.")
-        if failed:
-            example = videos.titles(self._db, [min(failed)])[min(failed)][0]
-            notes.append(
-                f"The ingest of {text.counted(len(failed), 'video')} failed in whole or part, so there may be more. "
-                f"See the status of {example}."
-            )
+    def _coverage_notes(self, scope: Scope, claims_no_more: bool) -> list[str | None]:
+        """Return what the search could not cover. Absent videos matter only to a result that claims to be all."""
+        notes: list[str | None] = [*coverage.unfinished_videos(self._db, scope)]
+        only_notebook = scope.kind is not None and self._retrievers[scope.kind].traits.in_notebook
+        if claims_no_more and not only_notebook:
+            notes.append(coverage.absent_videos(self._db, self._notebook, scope))
         return notes
 
 
-def _sentences(notes: list[str | None]) -> str | None:
+def _join_notes(notes: list[str | None]) -> str | None:
     return " ".join(dict.fromkeys(filter(None, notes))) or None
-
-
-def _in_order(
-    lookup: Lookup, query: queries.Query, meaning: Meaning | None, ranked: ranking.Ranking, usual: ranking.Effort
-) -> Iterator[tuple[int, ranking.Matched]]:
-    """Rows, best first, in an order that does not depend on how many are read, so that pages never overlap.
-
-    A ranking orders only its shortlist. Past the part that it is sure of, a wider one supplies the rows not yet given.
-    """
-    given: set[int] = set()
-
-    def unseen(ranked: ranking.Ranking, count: int) -> Iterator[tuple[int, ranking.Matched]]:
-        for row, matched in islice(zip(ranked.rows, ranked.matched, strict=True), count):
-            if row not in given:
-                given.add(row)
-                yield row, matched
-
-    effort = usual
-    for widening in _WIDENINGS:
-        if ranked.complete:
-            break
-        yield from unseen(ranked, effort.by_meaning)
-        effort = ranking.Effort(*(count * widening for count in usual))
-        ranked = ranking.rank(lookup, query, meaning, effort)
-    yield from unseen(ranked, len(ranked.rows))
-
-
-def _hit(moment: Moment, video: Video, link: str | None) -> Hit:
-    start, end = (round(float(time), 3) for time in moment.span)
-    url = link and urls.at(link, start)
-    if moment.kind == "screen":
-        start = clock.within_frame(start)
-        end = max(start, end)
-        url = link and frame_link(link, start)
-    return Hit(
-        video_id=video.id,
-        title=video.about.title,
-        timestamp_seconds=start,
-        end_seconds=end,
-        kind=moment.kind,
-        snippet=text.shortened(moment.snippet, _SNIPPET_BYTES),
-        url=url,
-        matched=moment.matched,
-        chapter=video.about.chapter_at(start),
-        speaker=moment.speaker,
-        again_at_seconds=[clock.within_frame(time) for time in moment.again[:10]],
-    )
-
-
-def _note_hit(moment: Moment, note: CheckedNote) -> Hit:
-    return Hit(
-        timestamp_seconds=note.start_seconds,
-        kind="note",
-        snippet=text.shortened(note.text, _SNIPPET_BYTES),
-        matched=moment.matched,
-        **note.model_dump(include={"video_id", "title", "end_seconds", "url", "note_id", "status", "stale"}),
-    )

@@ -10,8 +10,9 @@ from video_context.core import text
 from video_context.core.records import Span, Word
 from video_context.core.segments import whole_words
 from video_context.core.words import terms
-from video_context.search.lookup import Lookup, Occurrence
-from video_context.store import content, passages
+from video_context.search.lookup import Lookup
+from video_context.search.phrase_search import Occurrence
+from video_context.store import content
 
 _ROWS_KEPT = 64  # Occurrences come in order, so only the latest rows are asked for again.
 
@@ -23,22 +24,24 @@ class _Timing(NamedTuple):
 
 
 class WordTimes:
-    """The times of occurrences in speech. Each passage is read once, however many of them it has."""
+    """Looks up the times of occurrences in speech. Each passage is read once, however many of them it has."""
 
     def __init__(self, lookup: Lookup) -> None:
         self._lookup = lookup
         self._timings = lru_cache(_ROWS_KEPT)(self._read)
 
     def span(self, occurrence: Occurrence) -> Span:
-        row, word, length = occurrence
-        return self._at(row, word).start, self._at(row, word + length - 1).end
+        """Return from when to when an occurrence's words are said."""
+        first = self._at(occurrence.row, occurrence.word)
+        last = self._at(occurrence.row, occurrence.word + occurrence.length - 1)
+        return first.start, last.end
 
     def lead_in(self, occurrence: Occurrence) -> float:
-        """Where to start playing, so as to hear the words at once but not cut into their sentence."""
+        """Return where to start playing, so as to hear the words at once but not cut into their sentence."""
         return self._at(occurrence.row, occurrence.word).lead_in
 
     def _at(self, row: int, word: int) -> _Timing:
-        """The timing of a word, counted from the start of a row and on into the next."""
+        """Return the timing of a word, counted from the start of a row and on into the next."""
         timings, is_last = self._timings(row)
         while word >= len(timings) and not is_last:
             word -= len(timings)
@@ -47,17 +50,18 @@ class WordTimes:
         return timings[min(word, len(timings) - 1)]
 
     def _read(self, row: int) -> tuple[list[_Timing], bool]:
-        """A timing for each canonical word of a row, and whether the row is its video's last."""
+        """Return a timing for each canonical word of a row, and whether the row is its video's last."""
         catalog = self._lookup.catalog
-        shard = int(catalog.offsets.searchsorted(row, side="right")) - 1
+        shard = catalog.shard_of(row)
         is_last = bool(row + 1 == catalog.offsets[shard + 1])
         found = self._lookup.passages(np.array([row] if is_last else [row, row + 1]))
-        video, _ = passages.owner(int(catalog.shard_ids[shard]) << passages.POSITION_BITS)
+        video = int(catalog.owners[shard])
         end = math.inf if is_last else found[row + 1].start
         timings = []
         for segment in content.segments(self._lookup.db, video, found[row].start, end, words=True):
             is_sentence = text.ends_sentence(segment.text)
-            for word in whole_words(segment) if segment.words else [Word(*segment[:3])]:
+            words = whole_words(segment) if segment.words else [Word(segment.start, segment.end, segment.text)]
+            for word in words:
                 timing = _Timing(word.start, word.end, segment.start if is_sentence else word.start)
                 timings += [timing] * _word_count(word.text)
         if is_last and not timings:

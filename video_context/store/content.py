@@ -135,7 +135,7 @@ def on_screen(db: Database, video: int, time: float) -> list[OcrLine]:
     """Return the lines that are on screen at that time."""
     sql = """SELECT text, confidence, x0, y0, x1, y1 FROM placements p CROSS JOIN passages ON id = passage
         WHERE passage BETWEEN ?1 AND ?2 AND p.start <= ?3 AND p.end > ?3"""
-    rows = db.query(sql, *id_range(video, "screen"), time)
+    rows = db.query(sql, *id_range(db, video, "screen"), time)
     return [OcrLine(text, tuple(box), confidence) for text, confidence, *box in rows]
 
 
@@ -144,7 +144,7 @@ def placements(db: Database, video: int, span: Span = (0, math.inf)) -> list[tup
     sql = """SELECT text, p.start, p.end, x0, y0, x1, y1 FROM placements p CROSS JOIN passages ON id = passage
         WHERE passage BETWEEN ? AND ? AND passages.end >= 0 AND (p.end > ?3 OR p.start >= ?3) AND p.start <= ?4
         ORDER BY p.start, passage"""
-    rows = db.query(sql, *id_range(video, "screen"), *span)
+    rows = db.query(sql, *id_range(db, video, "screen"), *span)
     return [(text, Placement(start, end, tuple(box))) for text, start, end, *box in rows]
 
 
@@ -153,7 +153,7 @@ def screen_lines(db: Database, video: int) -> list[ScreenLine]:
     sql = """SELECT passage, text, confidence, passages.end >= 0, p.start, p.end, x0, y0, x1, y1
         FROM placements p CROSS JOIN passages ON id = passage WHERE passage BETWEEN ? AND ? ORDER BY passage, p.start"""
     lines: dict[int, ScreenLine] = {}
-    for passage, words, confidence, searchable, start, end, *box in db.query(sql, *id_range(video, "screen")):
+    for passage, words, confidence, searchable, start, end, *box in db.query(sql, *id_range(db, video, "screen")):
         line = lines.setdefault(passage, ScreenLine(words, confidence, [], bool(searchable)))
         line.placements.append(Placement(start, end, tuple(box)))
     return list(lines.values())

@@ -202,8 +202,7 @@ def merge(db: Database, duplicate: Video, original: Video) -> None:
 
 def forget(db: Database, video: Video) -> None:
     """Remove the rows, inside the caller's transaction. The folder goes afterwards, or with the next sweep."""
-    passages.clear(db, video.key, "speech")
-    passages.clear(db, video.key, "screen")
+    passages.clear_video(db, video.key)
     db.query("DELETE FROM videos WHERE key = ?", video.key)
 
 

@@ -14,6 +14,7 @@ from video_context.models.needs import ModelNeed
 from video_context.models.results import Check
 from video_context.store import passages, videos
 from video_context.store.database import Database
+from video_context.store.passages import TEXT_SPACE
 from video_context.store.video_record import Video
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 
 _BATCH_TEXTS = 256  # between two reports of progress
-_EMBEDDED: tuple[Kind, ...] = ("speech", "screen")
 
 
 def _choose_embedder(settings: Settings) -> list[Pin | str]:
@@ -79,22 +79,23 @@ class VectorsStage(Stage):
         model = db.setting("embed_model")
         # A forced ingest replaces the passages, and so their vectors. Only a forced repair has to ask for that.
         redo = context.is_outdated(self) or (context.options.force and context.requested == [self.name])
-        kinds = [
-            kind for kind in _EMBEDDED if redo or not passages.is_embedded(db, key, kind, choices.embed_identity(model))
-        ]
+        if redo:
+            kinds = list(passages.kinds_in_space(db, key, TEXT_SPACE))
+        else:
+            kinds = passages.kinds_lacking_vectors(db, key, TEXT_SPACE, choices.embed_identity(model))
         texts = [each for kind in kinds for each in indexing.texts_to_embed(passages.of_video(db, key, kind), kind)]
         return _Texts(model, kinds, list(dict.fromkeys(texts)))
 
     def extract(self, media: "StageMedia", inputs: _Texts) -> Iterator[_Vectors]:
         from video_context.extractors import embedding
-        from video_context.ingest import indexing
+        from video_context.store import vector_encoding
 
         by_text: dict[str, bytes] = {}
         for first in range(0, len(inputs.texts), _BATCH_TEXTS):
             media.observer.progress(first / len(inputs.texts))
             texts = inputs.texts[first : first + _BATCH_TEXTS]
             vectors = embedding.load(media.settings, inputs.model, media.observer.fetching).embed(texts)
-            by_text.update(zip(texts, map(indexing.as_int8, vectors), strict=True))
+            by_text.update(zip(texts, map(vector_encoding.as_int8, vectors), strict=True))
         yield _Vectors(inputs, by_text)
 
     def save(self, context: StageContext, output: _Vectors) -> None:
@@ -109,10 +110,10 @@ class VectorsStage(Stage):
             return embedding.load(context.settings, model, lambda *_: None).embed(texts)
 
         vectors_of = partial(indexing.reusing, output.by_text, embed_here)
-        for kind in _EMBEDDED:
-            if kind in output.inputs.kinds or not passages.is_embedded(db, key, kind, identity):
-                embedded = indexing.embed(passages.of_video(db, key, kind), kind, vectors_of, lambda _: None)
-                passages.set_vectors(db, key, kind, identity, *embedded)
+        lacking = passages.kinds_lacking_vectors(db, key, TEXT_SPACE, identity)
+        for kind in dict.fromkeys(output.inputs.kinds + lacking):
+            encoded = indexing.embed(passages.of_video(db, key, kind), kind, vectors_of, lambda _: None)
+            passages.set_vectors(db, key, kind, identity, *encoded)
         videos.update(db, context.video, embed_model=identity)
         if context.requested == [self.name]:  # A repair has fetched the model, which the notes may have lacked too.
             db.remember("notebook", None)

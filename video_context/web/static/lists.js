@@ -64,7 +64,7 @@ function hit(found, typed) {
   return h("a.hit", { href: playerLink(found.video_id, found.timestamp_seconds) },
     thumbnail(found.video_id, moment, clock(found.timestamp_seconds)),
     h("span", {},
-      h("span.heading", {}, h(`span.kind.${found.kind}`, {}, KINDS[found.kind]), h("strong", { dir: "auto" }, found.title), h("small", {}, about)),
+      h("span.heading", {}, h(`span.kind.${found.kind}`, {}, KINDS[found.kind] ?? found.kind), h("strong", { dir: "auto" }, found.title), h("small", {}, about)),
       h("span.snippet", { dir: "auto" }, marked(found.snippet, typed))));
 }
 
