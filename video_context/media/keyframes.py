@@ -9,9 +9,8 @@ from typing import Any
 import av
 from av.video.frame import PictureType
 
-from video_context.media import writing
+from video_context.media.canvas import Canvas, colours, conformed
 from video_context.media.picture import Ffmpeg, Picture
-from video_context.media.writing import Canvas
 
 _MILLISECONDS = Fraction(1, 1000)
 # Sharp enough to read 12 px text again; a short group keeps any one frame quick to reach.
@@ -21,28 +20,33 @@ _X264 = {"preset": "ultrafast", "tune": "zerolatency", "x264-params": _PARAMETER
 
 @contextmanager
 def writer(path: Path, ffmpeg: Ffmpeg) -> Iterator[Callable[[Picture], None]]:
+    """Yield a function that adds a picture to the file, at the picture's own time. The first one sets the size."""
     with path.open("wb") as file, av.open(file, "w", format="matroska") as container:
-        streams: list[tuple[Any, Canvas]] = []
+        stream: Any = None
+        canvas: Canvas | None = None
 
         def write(picture: Picture) -> None:
-            if not streams:
+            nonlocal stream, canvas
+            if canvas is None:
                 height, width = picture.gray().shape
-                canvas = Canvas(width, height, Fraction(1), False, writing.colours(picture))
-                streams.append((_add_stream(container, canvas), canvas))
-            stream, canvas = streams[0]
-            frame = writing.conformed(picture, canvas, ffmpeg, pixels=stream.codec_context.pix_fmt)
-            frame.pts, frame.time_base, frame.pict_type = round(picture.time * 1000), _MILLISECONDS, PictureType.NONE
+                canvas = Canvas(width, height, Fraction(1), fill=False, colours=colours(picture))
+                stream = _add_stream(container, canvas)
+            frame = conformed(picture, canvas, ffmpeg, pixel_format=stream.codec_context.pix_fmt)
+            frame.pts = round(picture.time * 1000)
+            frame.time_base = _MILLISECONDS
+            frame.pict_type = PictureType.NONE
             container.mux(stream.encode(frame))
 
         yield write
-        for stream, _ in streams:
+        if stream is not None:
             container.mux(stream.encode(None))
 
 
 def _add_stream(container: Any, canvas: Canvas) -> Any:
     stream = container.add_stream("libx264", rate=1, options=_X264)
     context = stream.codec_context
-    context.width, context.height, context.thread_count = canvas.width, canvas.height, 1
+    context.width, context.height = canvas.size
+    context.thread_count = 1
     context.pix_fmt = "yuv444p" if canvas.width % 2 or canvas.height % 2 else "yuv420p"
     context.colorspace, context.color_primaries, context.color_trc = canvas.colours
     stream.time_base = context.time_base = _MILLISECONDS

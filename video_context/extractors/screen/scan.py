@@ -19,10 +19,10 @@ from video_context.extractors.screen.changes import Changes, View
 from video_context.extractors.screen.line_history import Change, Ledger
 from video_context.extractors.screen.ocr import Engine
 from video_context.extractors.screen.tracker import Track, Tracker
-from video_context.media import frames, keyframes
+from video_context.media import keyframes
 from video_context.media.container import Damage
 from video_context.media.picture import Ffmpeg, Picture
-from video_context.media.picture_feed import PictureFeed
+from video_context.media.picture_feed import SAMPLE_SECONDS, PictureFeed
 
 _WAITING_PIXELS = 50_000_000  # of frames held while their lines are being read
 _DECODED_AHEAD = 12
@@ -75,7 +75,7 @@ def _changed_samples(
         picture, lasts, view = current
         progress(picture.time / duration)
         changes = changes or Changes(view)
-        held = following is None or lasts >= 0.9 * frames.SAMPLE_SECONDS
+        held = following is None or lasts >= 0.9 * SAMPLE_SECONDS
         new_shot = changes.observe(view, following[2] if following and not held else None, picture.time)
         # Restless parts are examined in every second sample, and in any that may become a keyframe.
         thorough = skipped or held or new_shot
