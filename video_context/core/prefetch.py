@@ -9,11 +9,14 @@ Item = TypeVar("Item")
 
 
 def prefetch(items: Iterator[Item], count: int) -> Generator[Item, None, None]:
-    """The items, none of which may be None."""
+    """Yield the items, while a thread works out the next `count` of them. None must not be among them."""
     pool = ThreadPoolExecutor(1)
     try:
         coming = deque(pool.submit(next, items, None) for _ in range(count))
-        while (item := coming.popleft().result()) is not None:
+        while True:
+            item = coming.popleft().result()
+            if item is None:
+                return
             coming.append(pool.submit(next, items, None))
             yield item
     finally:

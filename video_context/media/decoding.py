@@ -46,8 +46,9 @@ class VideoDecoder:
         if whole_pass and self._is_light():
             threads = max(1, threads // _DECODING.cores_per_light_thread)
             logger.debug("At %d bit/s the picture is light, so %d thread(s) decode it.", container.bit_rate, threads)
-        self.stream.codec_context.thread_type = "AUTO"
-        self.stream.codec_context.thread_count = min(threads, _DECODING.most_threads)
+        context: Any = self.stream.codec_context
+        context.thread_type = "AUTO"
+        context.thread_count = min(threads, _DECODING.most_threads)
 
     def _is_light(self) -> bool:
         context = self.stream.codec_context

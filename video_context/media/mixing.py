@@ -1,17 +1,27 @@
 """Mixing channels so that no voice is dropped or cancelled."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 Samples = NDArray[np.float32]
 
-_POLARITY_SAMPLES = 1600  # over which two channels are compared: a tenth of a second at 16 kHz
-_CANCELLING = 0.5  # A sum that keeps less than this share of the two channels' power has cancelled.
 _SHARED_GAIN = math.sqrt(0.5)  # the usual -3 dB for the centre and the surrounds
 _LEFT = {"FL": 1.0, "DL": 1.0, "FLC": 1.0, "BL": _SHARED_GAIN, "SL": _SHARED_GAIN}
 _RIGHT = {"FR": 1.0, "DR": 1.0, "FRC": 1.0, "BR": _SHARED_GAIN, "SR": _SHARED_GAIN}
+
+
+@dataclass(frozen=True)
+class PolarityParameters:
+    """The tuned numbers for noticing that one channel cancels another."""
+
+    window_samples: int = 1600  # over which two channels are compared: a tenth of a second at 16 kHz
+    least_power: float = 0.5  # A sum that keeps less than this share of the two channels' power has cancelled.
+
+
+_POLARITY = PolarityParameters()
 
 
 def mono(samples: Samples) -> Samples:
@@ -23,15 +33,16 @@ def mono(samples: Samples) -> Samples:
 
 
 def _polarity(reference: Samples, channel: Samples) -> Samples | int:
+    """Return the gain, between -1 and 1, with which each sample of the channel is added to the reference."""
     if not len(channel):
         return 1
-    edges = np.arange(0, len(channel), _POLARITY_SAMPLES)
+    edges = np.arange(0, len(channel), _POLARITY.window_samples)
     power = np.add.reduceat(reference * reference + channel * channel, edges)
-    cancels = power + 2 * np.add.reduceat(reference * channel, edges) < _CANCELLING * power
+    cancels = power + 2 * np.add.reduceat(reference * channel, edges) < _POLARITY.least_power * power
     if not cancels.any():
         return 1
     # The sign changes gradually, since a jump would click.
-    signs = np.interp(np.arange(len(channel)), edges + _POLARITY_SAMPLES / 2, np.where(cancels, -1, 1))
+    signs = np.interp(np.arange(len(channel)), edges + _POLARITY.window_samples / 2, np.where(cancels, -1, 1))
     return np.asarray(signs, np.float32)
 
 

@@ -8,7 +8,7 @@ from video_context.media.container import Damage, decode, open_media, origin, pa
 
 
 def events(path: Path, index: int) -> Iterator[tuple[float, float, str, str]]:
-    """Start, end, markup (`ass`, `srt` or `vtt`) and text of each event."""
+    """Yield the start, the end, the markup (`ass`, `srt` or `vtt`) and the text of each event."""
     with open_media(path) as container:
         stream: Any = container.streams[index]
         zero = origin(container)
@@ -19,6 +19,9 @@ def events(path: Path, index: int) -> Iterator[tuple[float, float, str, str]]:
                 continue
             start = packet.pts * float(packet.time_base) - zero
             end = start + (packet.duration or 0) * float(packet.time_base)
-            payloads = [bytes(packet)] if markup != "ass" else [s.ass for s in decode(stream, packet, Damage())]
+            if markup == "ass":
+                payloads = [subtitle.ass for subtitle in decode(stream, packet, Damage())]
+            else:
+                payloads = [bytes(packet)]
             for payload in payloads:
                 yield start, end, markup, payload.decode(errors="replace")

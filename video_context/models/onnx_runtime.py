@@ -5,7 +5,7 @@ from typing import Any
 
 
 def session(model: Path) -> Any:
-    """A single-threaded session. Callers run several inputs at once, which scales better than splitting one."""
+    """Return a session with one thread. Callers run several inputs at once, which scales better than splitting one."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
