@@ -8,20 +8,25 @@ import cv2
 import numpy as np
 
 from video_context.core import extras
-from video_context.extractors.screen.ocr import Quad
+from video_context.extractors.screen.rects import Quad
 from video_context.media.picture import Image
 
 _CODES = {"zh": "ch_sim", "sr": "rs_cyrillic", "und-Cyrl": "ru", "und-Arab": "ar", "und-Deva": "hi", "und-Latn": "en"}
+_LEAST_LINE_PIXELS = 6
+_MAGNIFICATION = 1.5  # Its detector needs larger text than the 15 pixels that it is given.
 
 
 class EasyOcr:
+    """An OCR engine for one language and English. It keeps easyocr's models under `home`."""
+
     name = "easyocr"
 
     def __init__(self, language: str | None, home: Path) -> None:
         extras.require_torch_extra("easyocr")
         import easyocr
 
-        languages = sorted({_CODES.get(language or "", language or "en"), "en"})
+        language = language or "en"
+        languages = sorted({_CODES.get(language, language), "en"})
         folder = str(home / "easyocr")
         self._lock = threading.Lock()  # torch already uses every core
         with warnings.catch_warnings(action="ignore"):
@@ -30,12 +35,15 @@ class EasyOcr:
             )
 
     def detect(self, gray: Image) -> list[Quad]:
+        """Return the corners of each line of text."""
+        colour = cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR)
         with self._lock:
-            (level,), (tilted,) = self._reader.detect(cv2.cvtColor(gray, cv2.COLOR_GRAY2BGR), min_size=6, mag_ratio=1.5)
+            (level,), (tilted,) = self._reader.detect(colour, min_size=_LEAST_LINE_PIXELS, mag_ratio=_MAGNIFICATION)
         corners = [[[x0, y0], [x1, y0], [x1, y1], [x0, y1]] for x0, x1, y0, y1 in level]
         return [np.array(quad, np.float32) for quad in [*corners, *tilted]]
 
     def recognise(self, line: Image) -> tuple[str, float]:
+        """Return the text of one upright line, and the confidence in it."""
         with self._lock, warnings.catch_warnings(action="ignore"):
             ((_, text, confidence),) = self._reader.recognize(line)
         # Its score is a product over the letters, far lower than the mean that thresholds here expect.

@@ -1,70 +1,79 @@
 """The interface of an OCR engine, and the choice of one for a language."""
 
-import threading
+import logging
+from functools import partial
 from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
 
 from video_context.core import extras
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
 from video_context.core.settings import Settings
+from video_context.extractors.screen.rects import Quad
 from video_context.media.picture import Image
 from video_context.models import choices, installer, manifest
+from video_context.models.warm_cache import WarmCache
 
-Quad = NDArray[np.float32]  # four corners, clockwise from the top left
+logger = logging.getLogger(__name__)
 
 
 class Engine(Protocol):
+    """Finds lines of text and reads them. Several threads may call it at once."""
+
     name: str
 
     def detect(self, gray: Image) -> list[Quad]:
-        """The lines of text in an image that has been scaled to make them about 15 pixels high."""
+        """Return the lines of text in an image that has been scaled to make them about 15 pixels high."""
 
     def recognise(self, line: Image) -> tuple[str, float]:
-        """The text of one upright line, and the confidence in it."""
+        """Return the text of one upright line, and the confidence in it from 0 to 1."""
 
 
-_loaded: dict[tuple[object, ...], Engine] = {}
-_loading = threading.Lock()
+class _NoEngineForLanguage(Exception):
+    """No engine that reads the language can be loaded now. The message says why."""
+
+
+_engines: WarmCache[Engine] = WarmCache()
 
 
 def load(settings: Settings, language: str | None, fetching: ModelProgress) -> tuple[Engine, str | None]:
-    """The engine, kept warm, and a note if it cannot read the language."""
+    """Return an engine, which is kept in memory, and a note if it cannot read the language.
+
+    After such a note, the next call tries the language's own model again, since its download may work by then.
+    """
     key = (language, settings.ocr_backend, settings.models_dir)
-    with _loading:
-        if key in _loaded:
-            return _loaded[key], None
-        engine, note = _choose(settings, language, fetching)
-        if not note:
-            _loaded.clear()
-            _loaded[key] = engine
-        return engine, note
+    try:
+        return _engines.get(key, partial(_load_for_language, settings, language, fetching)), None
+    except _NoEngineForLanguage as error:
+        note = f"On-screen text in '{language}' may be missing or garbled. {error}"
+    logger.debug("The default OCR model stands in for one that reads %r.", language)
+    default_key = (None, settings.ocr_backend, settings.models_dir)
+    return _engines.get(default_key, partial(_load_for_language, settings, None, fetching)), note
 
 
-def _choose(settings: Settings, language: str | None, fetching: ModelProgress) -> tuple[Engine, str | None]:
+def _load_for_language(settings: Settings, language: str | None, fetching: ModelProgress) -> Engine:
     from video_context.extractors.screen.easy import EasyOcr
     from video_context.extractors.screen.rapid import RapidOcr
 
-    home, backend = settings.models_dir, settings.ocr_backend
-    if backend == "easyocr":
-        return EasyOcr(language, home), None
-    default, wanted = manifest.pins()[choices.DEFAULT_OCR_MODEL], choices.ocr_model(language)
-    folder = installer.ensure(default, home, fetching)
+    home = settings.models_dir
+    if settings.ocr_backend == "easyocr":
+        return EasyOcr(language, home)
+    default = manifest.pins()[choices.DEFAULT_OCR_MODEL]
+    default_folder = installer.ensure(default, home, fetching)
+    wanted = choices.ocr_model(language)
     if wanted == default:
-        return RapidOcr(folder), None
+        return RapidOcr(default_folder)
     problem = "RapidOCR has no model for it."
     if wanted:
         try:
-            return RapidOcr(folder, installer.ensure(wanted, home, fetching)), None
+            return RapidOcr(default_folder, installer.ensure(wanted, home, fetching))
         except VideoContextError as error:
             problem = error.detail
-    if backend == "auto" and extras.is_installed("easyocr"):
-        try:
-            return EasyOcr(language, home), None
-        except (OSError, ValueError) as error:
-            problem += f" easyocr could not load one: {error}."
-    elif backend == "auto":
-        problem += f" easyocr may read it. {extras.INSTALL_TORCH}"
-    return RapidOcr(folder), f"On-screen text in '{language}' may be missing or garbled. {problem}"
+    if settings.ocr_backend != "auto":
+        raise _NoEngineForLanguage(problem)
+    if not extras.is_installed("easyocr"):
+        raise _NoEngineForLanguage(f"{problem} easyocr may read it. {extras.INSTALL_TORCH}")
+    logger.debug("easyocr is tried for %r. %s", language, problem)
+    try:
+        return EasyOcr(language, home)
+    except (OSError, ValueError) as error:
+        raise _NoEngineForLanguage(f"{problem} easyocr could not load one: {error}.") from error

@@ -1,218 +1,328 @@
 """Following lines of text from picture to picture, and reading only what is new."""
 
+import logging
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from video_context.core.records import OcrLine
-from video_context.extractors.screen import ink, lines
+from video_context.extractors.screen import line_detection, line_matching, text_regions
 from video_context.extractors.screen.changes import CELL, View
-from video_context.extractors.screen.ink import Blob, Rect, Region
-from video_context.extractors.screen.ocr import Engine, Quad
-from video_context.media.picture import Image
+from video_context.extractors.screen.ocr import Engine
+from video_context.extractors.screen.rects import Quad, Rect, bounds
+from video_context.extractors.screen.text_regions import Blob, Region
+from video_context.media.picture import Image, image_size
 
-_REMEMBERED = 120  # lines that left the screen and may come back, as under a blinking cursor
-_FRUITLESS_PIXELS = 60_000  # of detection for each picture, after which doubtful regions are passed over
-_WORD_EDGES = 24  # A region with fewer holds a short word at most, and is passed over sooner.
-_OVERLAY_ODDS = 2  # how much more its strokes count, where a blob is bold and holds still
-_TEXT_STROKES = 1.6
+logger = logging.getLogger(__name__)
 
 
-class Track(NamedTuple):
+@dataclass(frozen=True)
+class TrackingParameters:
+    """The tuned numbers for finding a known line again, and for believing what was read."""
+
+    remembered_lines: int = 120  # that left the screen and may come back, as under a blinking cursor
+    margin_divisor: int = 8  # A line's height over this may reach into the line above it, or below it.
+    reach_divisor: int = 4  # A line is looked for within its height over this,
+    least_reach_pixels: int = 4  # or within this if that is more.
+    size_tolerance: float = 0.3  # line heights, by which two detections of one line differ in size or at an end
+    same_place_share: float = 0.6  # of the smaller of two rectangles, which they have in common
+    covering_height: float = 0.6  # of a detection's height. A lower known line is only a slice of it.
+    least_shift_cells: int = 3  # along each side of a changed area whose shift can be measured
+    still_gradient: int = 30  # A smaller change of the gradient is only evidence that nothing moved,
+    still_window_pixels: int = 5  # if that holds throughout a square of this side.
+    scroll_straightness: int = 4  # A scroll moves a line sideways by less than its height over this.
+    least_confidence: float = 0.6
+    short_characters: int = 2  # Any texture may be read as so few,
+    least_short_confidence: float = 0.9  # so they need this.
+
+
+@dataclass(frozen=True)
+class TextSearchParameters:
+    """The tuned numbers that decide where the detector looks for new lines."""
+
+    margin_cells: int = 3  # above and below the changed rows, so that their lines are whole
+    typing_gap: float = 1.2  # line heights, within which a new word belongs to a known line
+    wasted_pixels: int = 60_000  # of detection in vain for each picture, after which doubtful regions are passed over
+    word_edges: int = 24  # A region with fewer holds a short word at most, and is passed over sooner.
+    overlay_weight: int = 2  # how much more its strokes count, where a blob is bold and holds still
+    least_strokes: float = 1.6  # for each line height of a doubtful blob's length
+    least_aspect: int = 2  # of such a blob's width to its height
+    least_height_pixels: int = 7
+
+
+_TRACKING = TrackingParameters()
+_SEARCH = TextSearchParameters()
+
+
+class TrackedLine(NamedTuple):
+    """A line on screen. Its `reading` is the same object for as long as the line is."""
+
     rect: Rect
     patch: Image  # the line as it looked when it was read
-    reading: Future[tuple[str, float]]
-    restless: bool  # read while moving, or over a moving picture
+    reading: Future[tuple[str, float]]  # its text, and the confidence in that
+    in_motion: bool  # read while moving, or over a moving picture
     surround: Image | None = None  # with its margins, until a scroll shows that no edge had cut it off
 
 
-def _core(rect: Rect) -> Rect:
-    """A line's box without the margins that may reach into the lines above and below."""
-    x0, y0, x1, y1 = rect
-    return x0, y0 + (y1 - y0) // 8, x1, y1 - (y1 - y0) // 8
+class Sighting(NamedTuple):
+    """A line as one sample shows it."""
 
-
-def _surround(gray: Image, rect: Rect) -> Image:
-    x0, y0, x1, y1 = rect
-    return gray[max(0, y0 - 1) : y1 + 2, x0:x1].copy()
-
-
-def _patch(gray: Image, rect: Rect) -> Image:
-    x0, y0, x1, y1 = _core(rect)
-    return gray[y0:y1, x0:x1].copy()
+    key: object  # the same object for as long as the line's pixels are the same
+    line: OcrLine
+    in_motion: bool
 
 
 class Tracker:
-    def __init__(self, engine: Engine, finders: Executor, readers: Executor) -> None:
-        self.tracks: list[Track] = []
-        self._engine, self._finders, self._readers = engine, finders, readers
-        self._gone: deque[Track] = deque(maxlen=_REMEMBERED)
-        self._before: Image | None = None
+    """Keeps `lines` equal to the lines on screen. The detector runs in one executor, the recogniser in the other."""
 
-    def assume(self, view: View, known: list[OcrLine]) -> None:
+    def __init__(self, engine: Engine, detectors: Executor, recognisers: Executor) -> None:
+        self.lines: list[TrackedLine] = []
+        self._engine = engine
+        self._detectors = detectors
+        self._recognisers = recognisers
+        self._gone: deque[TrackedLine] = deque(maxlen=_TRACKING.remembered_lines)
+        self._previous_small: Image | None = None
+
+    def start_from(self, view: View, known: list[OcrLine]) -> None:
         """Start from a picture whose text has been read already."""
-        self._before = view.small
-        for text, box, confidence in known:
-            x0, y0, x1, y1 = (round(edge * size) for edge, size in zip(box, view.gray.shape[::-1] * 2, strict=True))
-            if x1 > x0 and y1 > y0:
+        self._previous_small = view.small
+        width, height = image_size(view.gray)
+        for line in known:
+            left, top, right, bottom = line.box
+            rect = Rect(round(left * width), round(top * height), round(right * width), round(bottom * height))
+            if rect.area:
                 reading: Future[tuple[str, float]] = Future()
-                reading.set_result((text, confidence))
-                self.tracks.append(Track((x0, y0, x1, y1), _patch(view.gray, (x0, y0, x1, y1)), reading, False))
+                reading.set_result((line.text, line.confidence))
+                self.lines.append(TrackedLine(rect, _patch(view.gray, rect), reading, in_motion=False))
 
-    def update(self, view: View, pending: Image, restless: Image, thorough: bool) -> bool:
-        """Look at the pending cells, the restless ones only if `thorough`. Returns whether any line changed."""
-        active = pending if thorough else pending & ~restless
-        if not active.any():
+    def update(self, view: View, pending: Image, moving: Image, thorough: bool) -> bool:
+        """Look at the pending cells, and at the moving ones among them only if `thorough`. Tell if any line changed.
+
+        The cells of a line that is lost are added to `pending`.
+        """
+
+        def active_cells() -> Image:
+            return pending if thorough else pending & ~moving
+
+        if not active_cells().any():
             return False
-        before = [(track.rect, track.reading) for track in self.tracks]
-        for lost in self._follow(view, active, restless, thorough):
+        before = [(line.rect, line.reading) for line in self.lines]
+        for lost in self._follow(view, active_cells(), moving, thorough):
             pending[view.cells(lost.rect)] = True
-        sure, doubtful = self._suspects(view, pending if thorough else pending & ~restless, restless, thorough)
-        for quads in self._finders.map(lambda region: lines.detect(self._engine, view.gray, region), sure):
-            self._admit(view, quads, restless)
-        wasted = 0.0
-        for region in doubtful:
-            allowed = _FRUITLESS_PIXELS * min(1, region.edges / _WORD_EDGES) ** 2
-            if wasted < allowed and not self._admit(view, lines.detect(self._engine, view.gray, region), restless):
-                wasted += region.cost
+        certain, doubtful = self._regions_to_search(view, active_cells(), moving, thorough)
+        for quads in self._detectors.map(partial(line_detection.detect, self._engine, view.gray), certain):
+            self._add_lines(view, quads, moving)
+        self._search_doubtful(view, doubtful, moving)
         if thorough:
-            self._before = view.small
-        return before != [(track.rect, track.reading) for track in self.tracks]
+            self._previous_small = view.small
+        return before != [(line.rect, line.reading) for line in self.lines]
 
-    def _follow(self, view: View, active: Image, restless: Image, thorough: bool) -> list[Track]:
-        kept, lost, cut_off, shift = list[Track](), [], [], None
-        for track in self.tracks:
-            cells = view.cells(track.rect)
-            shaky = bool(restless[cells].any())
-            found: Track | None = track
-            if active[cells].any() and (thorough or not shaky):
-                found = _refind(track, view.gray, 0, 0, shaky)
-                if not found:
-                    shift = shift or self._shift(view, active)
-                    found = _refind(track, view.gray, *shift, shaky=True) if any(shift) else None
-                    if found and track.surround is not None and abs(shift[1]) > len(track.patch) > 4 * abs(shift[0]):
-                        if not lines.same(track.surround, _surround(view.gray, found.rect)):
-                            cut_off.append(found)
-                            continue
-                        found = found._replace(surround=None)
+    def _follow(self, view: View, active: Image, moving: Image, thorough: bool) -> list[TrackedLine]:
+        """Find each known line again, where it was or where the picture has shifted it. Return those not found."""
+        kept: list[TrackedLine] = []
+        lost: list[TrackedLine] = []
+        cut_off: list[TrackedLine] = []  # They were read at an edge of their window, and must be read again.
+        shift = None
+        for line in self.lines:
+            cells = view.cells(line.rect)
+            is_moving = bool(moving[cells].any())
+            found: TrackedLine | None = line
+            if active[cells].any() and (thorough or not is_moving):
+                found = _find_again(line, view.gray, 0, 0, allow_warp=is_moving)
+            if not found:
+                if shift is None:
+                    shift = self._shift(view, active)
+                if any(shift):
+                    found = _find_again(line, view.gray, *shift, allow_warp=True)
+                if found and line.surround is not None and _is_scroll(line, *shift):
+                    if not line_matching.looks_same(line.surround, _surround(view.gray, found.rect)):
+                        cut_off.append(found)
+                        continue
+                    found = found._replace(surround=None)
             if found and not any(_same_place(found.rect, other.rect) for other in kept):
                 kept.append(found)
             else:
-                lost.append(track)
-        self.tracks = kept
+                lost.append(line)
+        if shift is not None:
+            message = "With a shift of %s pixels, %d lines are kept, %d are lost and %d had been cut off."
+            logger.debug(message, shift, len(kept), len(lost), len(cut_off))
+        self.lines = kept
         self._gone.extend(lost)
         return lost + cut_off
 
     def _shift(self, view: View, active: Image) -> tuple[int, int]:
-        """How far the changed part of the picture has scrolled or shaken."""
-        x, y, w, h = (CELL * value for value in cv2.boundingRect(active.view(np.uint8)))
-        if self._before is None or min(w, h) < 3 * CELL:
+        """Return how far the changed part of the picture has scrolled or shaken, across and down."""
+        x, y, width, height = (CELL * value for value in cv2.boundingRect(active.view(np.uint8)))
+        if self._previous_small is None or min(width, height) < _TRACKING.least_shift_cells * CELL:
             return 0, 0
-        old, new = (cv2.Sobel(small[y : y + h, x : x + w], cv2.CV_32F, 1, 0) for small in (self._before, view.small))
-        # Where nothing changed there is only evidence that nothing moved.
-        still = cv2.dilate(cv2.absdiff(old, new), np.ones((5, 5), np.uint8)) < 30
-        old[still] = new[still] = 0
+        area = Rect(x, y, x + width, y + height)
+        old = cv2.Sobel(area.crop(self._previous_small), cv2.CV_32F, 1, 0)
+        new = cv2.Sobel(area.crop(view.small), cv2.CV_32F, 1, 0)
+        window = np.ones((_TRACKING.still_window_pixels, _TRACKING.still_window_pixels), np.uint8)
+        still = cv2.dilate(cv2.absdiff(old, new), window) < _TRACKING.still_gradient
+        old[still] = 0
+        new[still] = 0
         (dx, dy), _ = cv2.phaseCorrelate(old, new)
         return round(dx * view.shrink), round(dy * view.shrink)
 
-    def _suspects(
-        self, view: View, active: Image, restless: Image, thorough: bool
+    def _regions_to_search(
+        self, view: View, active: Image, moving: Image, thorough: bool
     ) -> tuple[list[Region], list[Region]]:
-        """Regions that are always searched, and those, likeliest first, that are searched while it pays."""
-        height, width = view.gray.shape
+        """Return the regions that are always searched, and those, likeliest first, that are searched while it pays."""
+        width, height = image_size(view.gray)
         rows = np.flatnonzero(active.any(axis=1))
-        top, bottom = max(0, int(rows[0]) - 3) * CELL, (int(rows[-1]) + 4) * CELL
+        top = max(0, int(rows[0]) - _SEARCH.margin_cells) * CELL
+        bottom = (int(rows[-1]) + 1 + _SEARCH.margin_cells) * CELL
 
-        def unread_edges(bold: bool) -> Image:
-            edges = ink.edges(view.small[top:bottom], len(view.small), bold)
-            for track in self.tracks:
-                x0, y0, x1, y1 = (edge // view.shrink for edge in _core(track.rect))
-                edges[max(0, y0 - top) : max(0, y1 + 1 - top), x0 : x1 + 1] = 0
-            return edges
+        def touches(blob: Blob, cells: Image) -> bool:
+            return bool(cells[view.cells(blob.rect)].any())
 
-        faint = ink.blobs(unread_edges(bold=False), top, view.shrink)
-        fresh = [blob for blob in faint if active[view.cells(blob.rect)].any()]
-        calm = [blob for blob in fresh if not restless[view.cells(blob.rect)].any()]
-        sure = ink.regions(self._with_their_lines(calm), width, height)
-        doubtful = [blob for region in sure if region.coarse for blob in region.blobs if _is_textual(blob)]
-        if thorough and (astir := active & restless).any():
+        faint = text_regions.blobs(self._unread_edges(view, top, bottom, bold=False), top, view.shrink)
+        changed = [blob for blob in faint if touches(blob, active)]
+        at_rest = [blob for blob in changed if not touches(blob, moving)]
+        certain = text_regions.regions(self._with_their_lines(at_rest), width, height)
+        doubtful = [blob for region in certain if region.coarse for blob in region.blobs if _may_be_text(blob)]
+        in_motion = active & moving
+        if thorough and in_motion.any():
             # Bold edges that hold still while the picture behind them moves are how subtitles stand out.
-            held = ink.blobs(unread_edges(bold=True) & view.steady()[top:bottom], top, view.shrink, cluttered=True)
-            held = [blob._replace(strokes=blob.strokes * _OVERLAY_ODDS) for blob in held]
-            doubtful += [blob for blob in fresh + held if _is_textual(blob) and astir[view.cells(blob.rect)].any()]
-        found = ink.regions(self._with_their_lines(doubtful), width, height)
-        return sure, sorted(found, key=lambda region: -region.edges)
+            steady_edges = self._unread_edges(view, top, bottom, bold=True) & view.steady()[top:bottom]
+            overlays = [
+                blob._replace(strokes=blob.strokes * _SEARCH.overlay_weight)
+                for blob in text_regions.blobs(steady_edges, top, view.shrink, cluttered=True)
+            ]
+            doubtful += [blob for blob in changed + overlays if _may_be_text(blob) and touches(blob, in_motion)]
+        doubtful_regions = text_regions.regions(self._with_their_lines(doubtful), width, height)
+        return certain, sorted(doubtful_regions, key=lambda region: -region.edge_count)
 
-    def _with_their_lines(self, found: list[Blob]) -> list[Blob]:
-        """A word typed at the end of a line makes it a new line, to be read whole."""
-        cores = [_core(track.rect) for track in self.tracks]
-        return found + [Blob(core, True, 0) for core in cores if any(ink.same_line(core, b.rect, 1.2) for b in found)]
+    def _unread_edges(self, view: View, top: int, bottom: int, bold: bool) -> Image:
+        """Return the edges in those rows of the small picture, without those of the known lines."""
+        edges = text_regions.edges(view.small[top:bottom], len(view.small), bold)
+        for line in self.lines:
+            x0, y0, x1, y1 = (edge // view.shrink for edge in _core(line.rect))
+            edges[max(0, y0 - top) : max(0, y1 + 1 - top), x0 : x1 + 1] = 0
+        return edges
 
-    def _admit(self, view: View, quads: list[Quad], restless: Image) -> bool:
+    def _with_their_lines(self, blobs: list[Blob]) -> list[Blob]:
+        """Add the known lines that the blobs continue. A word typed at its end makes a line new, to be read whole."""
+        continued = [
+            Blob(core, wordlike=True, strokes=0)
+            for core in (_core(line.rect) for line in self.lines)
+            if any(text_regions.on_same_line(core, blob.rect, _SEARCH.typing_gap) for blob in blobs)
+        ]
+        return blobs + continued
+
+    def _search_doubtful(self, view: View, regions: list[Region], moving: Image) -> None:
+        wasted = 0.0
+        skipped = 0
+        for region in regions:
+            if wasted >= _SEARCH.wasted_pixels * min(1, region.edge_count / _SEARCH.word_edges) ** 2:
+                skipped += 1
+            elif quads := line_detection.detect(self._engine, view.gray, region):
+                self._add_lines(view, quads, moving)
+            else:
+                wasted += region.cost
+        if skipped:
+            message = "After %d pixels were searched in vain, %d of %d doubtful regions are passed over."
+            logger.debug(message, wasted, skipped, len(regions))
+
+    def _add_lines(self, view: View, quads: list[Quad], moving: Image) -> None:
+        """Add each detected line that is not known, in place of any that stood there."""
         for quad in quads:
-            rect = lines.bounds(quad, view.gray)
-            if any(_covers(track.rect, rect) for track in self.tracks):
+            rect = bounds(quad, view.gray)
+            if any(_covers(line.rect, rect) for line in self.lines):
                 continue
-            self._gone.extend(track for track in self.tracks if _same_place(track.rect, rect))
-            self.tracks = [track for track in self.tracks if not _same_place(track.rect, rect)]
-            self.tracks.append(
-                self._recall(view.gray, rect)
-                or Track(
+            self._gone.extend(line for line in self.lines if _same_place(line.rect, rect))
+            self.lines = [line for line in self.lines if not _same_place(line.rect, rect)]
+            added = self._recall(view.gray, rect)
+            if not added:
+                added = TrackedLine(
                     rect,
-                    _patch(view.gray, rect),
-                    self._readers.submit(self._engine.recognise, lines.cut(view.gray, quad)),
-                    bool(restless[view.cells(rect)].any()),
-                    _surround(view.gray, rect),
+                    patch=_patch(view.gray, rect),
+                    reading=self._recognisers.submit(self._engine.recognise, line_detection.cut_out(view.gray, quad)),
+                    in_motion=bool(moving[view.cells(rect)].any()),
+                    surround=_surround(view.gray, rect),
                 )
-            )
-        return bool(quads)
+            self.lines.append(added)
 
-    def _recall(self, gray: Image, rect: Rect) -> Track | None:
-        x0, y0, x1, y1 = rect
-        for track in reversed(self._gone):
-            a0, b0, a1, b1 = track.rect
-            if abs(a1 - a0 - x1 + x0) <= 0.3 * (y1 - y0) and abs(b1 - b0 - y1 + y0) <= 0.3 * (y1 - y0):
-                dx, dy = (x0 + x1 - a0 - a1) // 2, (y0 + y1 - b0 - b1) // 2
-                if found := _refind(track, gray, dx, dy, shaky=False):
+    def _recall(self, gray: Image, rect: Rect) -> TrackedLine | None:
+        """Return the line that left the screen and now stands in that rectangle, if there is one."""
+        tolerance = _TRACKING.size_tolerance * rect.height
+        for line in reversed(self._gone):
+            old = line.rect
+            if abs(old.width - rect.width) <= tolerance and abs(old.height - rect.height) <= tolerance:
+                dx = (rect.left + rect.right - old.left - old.right) // 2
+                dy = (rect.top + rect.bottom - old.top - old.bottom) // 2
+                if found := _find_again(line, gray, dx, dy, allow_warp=False):
                     return found
         return None
 
 
-def _is_textual(blob: Blob) -> bool:
-    return blob.width >= 2 * blob.height >= 14 and blob.strokes >= _TEXT_STROKES
+def _core(rect: Rect) -> Rect:
+    """Return a line's box without the margins that may reach into the lines above and below."""
+    return rect.without_margins(_TRACKING.margin_divisor)
 
 
-def _refind(track: Track, gray: Image, dx: int, dy: int, shaky: bool) -> Track | None:
-    x0, y0, x1, y1 = track.rect
-    top = _core(track.rect)[1]
-    at = lines.find(track.patch, gray, x0 + dx, top + dy, max(4, (y1 - y0) // 4), shaky)
-    if not at:
+def _patch(gray: Image, rect: Rect) -> Image:
+    return _core(rect).crop(gray).copy()
+
+
+def _surround(gray: Image, rect: Rect) -> Image:
+    return gray[max(0, rect.top - 1) : rect.bottom + 2, rect.left : rect.right].copy()
+
+
+def _is_scroll(line: TrackedLine, dx: int, dy: int) -> bool:
+    """Tell whether the shift moves the line straight up or down, by more than its height."""
+    return abs(dy) > len(line.patch) > _TRACKING.scroll_straightness * abs(dx)
+
+
+def _may_be_text(blob: Blob) -> bool:
+    return (
+        blob.strokes >= _SEARCH.least_strokes
+        and blob.rect.height >= _SEARCH.least_height_pixels
+        and blob.rect.width >= _SEARCH.least_aspect * blob.rect.height
+    )
+
+
+def _find_again(line: TrackedLine, gray: Image, dx: int, dy: int, allow_warp: bool) -> TrackedLine | None:
+    """Return the line at its new place, if it stands at about that offset from its old one."""
+    core = _core(line.rect)
+    reach = max(_TRACKING.least_reach_pixels, line.rect.height // _TRACKING.reach_divisor)
+    corner = line_matching.find(line.patch, gray, core.left + dx, core.top + dy, reach, allow_warp)
+    if corner is None:
         return None
-    dx, dy = at[0] - x0, at[1] - top
-    return track._replace(rect=(x0 + dx, y0 + dy, x1 + dx, y1 + dy))
+    left, top = corner
+    return line._replace(rect=line.rect.moved(left - core.left, top - core.top))
 
 
-def _covers(known: Rect, rect: Rect) -> bool:
-    slack = 0.3 * (rect[3] - rect[1])
-    as_tall = known[3] - known[1] > 0.6 * (rect[3] - rect[1])
-    return _same_place(known, rect) and as_tall and rect[0] > known[0] - slack and rect[2] < known[2] + slack
+def _covers(known: Rect, detected: Rect) -> bool:
+    """Tell whether a detection adds nothing to a known line."""
+    if not _same_place(known, detected) or known.height <= _TRACKING.covering_height * detected.height:
+        return False
+    tolerance = _TRACKING.size_tolerance * detected.height
+    return detected.left > known.left - tolerance and detected.right < known.right + tolerance
 
 
-def _same_place(a: Rect, b: Rect) -> bool:
-    return ink.overlap(a, b) > 0.6 * min(ink.overlap(a, a), ink.overlap(b, b))
+def _same_place(first: Rect, second: Rect) -> bool:
+    overlap = first.overlap(second)
+    return overlap > 0 and overlap > _TRACKING.same_place_share * min(first.area, second.area)
 
 
-def readings(tracks: list[Track], width: int, height: int) -> list[tuple[Track, OcrLine]]:
-    """The tracks that hold text, once their recognition has finished."""
-    found = []
-    for track in tracks:
-        text, confidence = track.reading.result()
-        if confidence >= (0.6 if len(text) > 2 else 0.9):
-            x0, y0, x1, y1 = (
-                round(min(1, max(0, e / s)), 4) for e, s in zip(track.rect, (width, height) * 2, strict=True)
-            )
-            found.append((track, OcrLine(" ".join(text.split()), (x0, y0, x1, y1), round(confidence, 3))))
-    return found
+def sightings(lines: list[TrackedLine], width: int, height: int) -> Iterator[Sighting]:
+    """Wait for the recogniser, and yield those lines of a picture of that size that it read with confidence."""
+
+    def share(edge: int, length: int) -> float:
+        return round(min(1, max(0, edge / length)), 4)
+
+    for line in lines:
+        text, confidence = line.reading.result()
+        is_short = len(text) <= _TRACKING.short_characters
+        if confidence >= (_TRACKING.least_short_confidence if is_short else _TRACKING.least_confidence):
+            rect = line.rect
+            box = share(rect.left, width), share(rect.top, height), share(rect.right, width), share(rect.bottom, height)
+            yield Sighting(line.reading, OcrLine(" ".join(text.split()), box, round(confidence, 3)), line.in_motion)
