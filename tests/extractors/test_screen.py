@@ -1,9 +1,11 @@
+"""Reading the text on screen, through whole ingests of videos whose lines are known."""
+
 import json
 import shutil
 
 import numpy as np
 import pytest
-from rapidfuzz import fuzz, process
+from rapidfuzz import fuzz
 
 from testkit import making, screens
 from tests.conftest import ingest
@@ -47,17 +49,37 @@ def test_a_slide_that_stays_is_one_hit_and_one_that_returns_says_when(lasting, t
     assert lasting.search_videos("turbine", video, start=7, end=11, mode="exact").total == 0
 
 
-def test_one_wrong_letter_does_not_hide_a_line(lasting, tmp_path):
-    video = ingest(
-        lasting, making.slideshow(tmp_path / "a.mp4", [["Kubemetes"], ["Postgres5QL"], ["Xlasticsearch"]]), embed=False
-    ).video_id
-    assert lasting.search_videos("elasticsearch", video).hits[0].snippet == "Xlasticsearch"
+@pytest.fixture(scope="module")
+def misread(lasting, tmp_path_factory):
+    """A video of three words that are drawn as OCR might misread them."""
+    path = tmp_path_factory.mktemp("misread") / "a.mp4"
+    slides = [["Kubemetes"], ["Postgre5QL"], ["Xlasticsearch"]]
+    return ingest(lasting, making.slideshow(path, slides), embed=False).video_id
+
+
+@pytest.mark.parametrize(
+    ("word", "shown"),
+    [
+        ("elasticsearch", "Xlasticsearch"),
+        ("postgresql", "Postgre5QL"),
+        pytest.param(
+            "kubernetes",
+            "Kubemetes",
+            marks=pytest.mark.xfail(strict=True, reason="m for rn is two edits, and the search allows one"),
+        ),
+    ],
+)
+def test_one_misread_letter_does_not_hide_a_line(lasting, misread, word, shown):
+    assert [hit.snippet for hit in lasting.search_videos(word, misread).hits] == [shown]
 
 
 def test_camera_footage_gets_a_keyframe_for_each_shot_and_no_text(lasting, tmp_path):
-    path = making.film(tmp_path / "a.mp4", lambda time: making.scenery(time / 20, seed=int(time / 2)), 8)
-    can = ingest(lasting, path).capabilities
-    assert 4 <= can.frames.count <= 8 and can.ocr.block_count == 0
+    def picture_at(time):
+        shot = int(time / 2)
+        return making.scenery(8 * shot + time / 20, seed=1)  # Each shot is another part of one landscape.
+
+    capabilities = ingest(lasting, making.film(tmp_path / "a.mp4", picture_at, 8), embed=False).capabilities
+    assert 4 <= capabilities.frames.count <= 8 and capabilities.ocr.block_count == 0
 
 
 @pytest.mark.slow
@@ -104,16 +126,15 @@ def test_a_script_without_a_model_is_named_in_the_status(open_library, tmp_path)
 
 @pytest.mark.slow
 def test_real_screens_are_read(lasting, shared, tmp_path):
-    read = []
+    is_read = {}
     for screen in map(json.loads, (shared / "screens" / "references.jsonl").read_text().splitlines()):
-        if screen["language"] != "ko" and "dense" not in screen["file"]:
-            path = tmp_path / f"{screen['file']}.mp4"
-            making.ffmpeg(
-                "-i", shared / "screens" / screen["file"], "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p", path
-            )
-            found = lines_at(lasting, ingest(lasting, path, embed=False).video_id, 0)
-            read += [
-                process.extractOne(line, [" ".join(found)], scorer=fuzz.partial_ratio)[1] >= 95
-                for line in screen["lines"]
-            ]
-    assert np.mean(read) >= 0.9
+        if screen["language"] == "ko":  # Its model is a separate download.
+            continue
+        path = tmp_path / f"{screen['file']}.mp4"
+        making.ffmpeg(
+            "-i", shared / "screens" / screen["file"], "-vf pad=ceil(iw/2)*2:ceil(ih/2)*2 -pix_fmt yuv420p", path
+        )
+        found = " ".join(lines_at(lasting, ingest(lasting, path, embed=False).video_id, 0))
+        is_read[screen["file"]] = [fuzz.partial_ratio(line, found) >= 95 for line in screen["lines"]]
+    assert np.mean(np.concatenate(list(is_read.values()))) >= 0.9
+    assert [name for name, lines in is_read.items() if np.mean(lines) < 0.6] == []
