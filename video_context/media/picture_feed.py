@@ -19,6 +19,7 @@ from video_context.media.picture import Image, Picture, filter_chain, thumbnail
 
 SAMPLE_SECONDS = 0.48  # so that anything shown for a second is in two samples
 _SHARED_FRAMES_AHEAD = 8  # of the slowest reader, which bounds the memory of a shared decode
+_FIELDS_THAT_FILTERS_SET = ("time_base", "pts", "colorspace", "color_range")
 
 logger = logging.getLogger(__name__)
 
@@ -136,8 +137,8 @@ def _frame_cloner() -> Callable[[av.VideoFrame], av.VideoFrame]:
             graph_shape = shape
         graph.vpush(frame)
         cloned: av.VideoFrame = graph.vpull()
-        cloned.time_base = frame.time_base
-        cloned.pts = frame.pts
+        for name in _FIELDS_THAT_FILTERS_SET:
+            setattr(cloned, name, getattr(frame, name))
         return cloned
 
     return clone
