@@ -1,5 +1,6 @@
 """Clips and edits for tests. In a numbered clip each frame carries its number, and each second a flash and a beep."""
 
+import json
 from fractions import Fraction
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from testkit import making
 from video_context.core.records import MediaFormat
 from video_context.edit import log
-from video_context.edit.timeline import Source
+from video_context.edit.timeline import EditSource
 
 BITS = 16
 
 
 def numbered(path, seconds, fps, size=(128, 72), sample_rate=44100, options="", sound="aac"):
+    """Write a numbered clip, and return its path."""
     fps = Fraction(fps)
 
     def picture_at(time):
@@ -31,7 +33,7 @@ def numbered(path, seconds, fps, size=(128, 72), sample_rate=44100, options="", 
 
 
 def decoded(path):
-    """By the FFmpeg program, which must have no complaint: each frame's number, whether it flashes, and the beeps."""
+    """Decode with the FFmpeg program. Returns the frames' numbers, which flash, the beeps' times and the seconds."""
     run = making.ffmpeg(
         "-i",
         path,
@@ -49,6 +51,7 @@ def decoded(path):
 
 
 def edited(library, spans, *more):
+    """Make an edit of (video, start, end) spans with more operations after them, and return its id."""
     ops = [
         {"op": "add", "video_id": str(video), "start": float(start), "end": float(end)} for video, start, end in spans
     ]
@@ -56,6 +59,7 @@ def edited(library, spans, *more):
 
 
 def rendered(library, edit, path, **options):
+    """Render an edit, wait for it to succeed, and return its state."""
     state = library.render_edit(edit, path, **options)
     while state.running:
         state = library.get_render_status(state.render_id, 50, return_image=True)
@@ -64,11 +68,21 @@ def rendered(library, edit, path, **options):
 
 
 def source_of(seconds, rate, width=64):
-    """A made-up source with the id "v"."""
-    form = MediaFormat(width=width, height=36, rate=rate, sample_rate=48_000, channels=1)
+    """Return a made-up source with the id "v"."""
+    media_format = MediaFormat(width=width, height=36, rate=rate, sample_rate=48_000, channels=1)
     unknown = dict.fromkeys(["link", "stamp", "sha256", "language"])
-    return Source(video_id="v", title="Made up", locator="", duration=seconds, format=form, **unknown)
+    return EditSource(video_id="v", title="Made up", locator="", duration=seconds, format=media_format, **unknown)
 
 
 def timeline_of(ops, seconds, rate):
+    """Return the timeline that the operations make of a made-up source."""
     return log.Edit("e", "", [log.Step(batch=ops, sources=[source_of(seconds, rate)])], [None]).timeline
+
+
+def pages_of(call, tool, **arguments):
+    """Call a tool with each reply's next_offset until there is none, and return the replies."""
+    pages = [call(tool, **arguments)]
+    while "next_offset" in pages[-1]:
+        pages.append(call(tool, **arguments, offset=pages[-1]["next_offset"]))
+    assert len(pages) > 1 and all(len(json.dumps(page, ensure_ascii=False)) < 40_000 for page in pages)
+    return pages

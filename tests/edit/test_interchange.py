@@ -1,4 +1,4 @@
-"""Each export is read back by an independent parser, and compared frame for frame."""
+"""Each export is read back, and compared frame for frame. FCPXML has no reader that is right at NTSC rates."""
 
 from fractions import Fraction
 from xml.etree import ElementTree
@@ -12,7 +12,7 @@ from testkit import making
 from tests import clips
 from video_context.core.records import MediaFormat
 from video_context.edit import log
-from video_context.edit.interchange import sequence
+from video_context.edit.interchange import timecode
 
 CASES = {  # the rate, the embedded timecode, and the number of that frame
     "25": (Fraction(25), "10:00:00:00", 900_000),
@@ -26,7 +26,7 @@ SPANS = [(0, 5, 30), (25, 60, 71), (50, 31, 45)]  # position, first frame, end
 @pytest.fixture(scope="module", params=CASES)
 def case(request, lasting, tmp_path_factory):
     rate, start, first = CASES[request.param]
-    folder = tmp_path_factory.mktemp("handoff")
+    folder = tmp_path_factory.mktemp("interchange")
     making.ffmpeg(
         "-i",
         clips.numbered(folder / "s.mp4", 4, rate),
@@ -164,6 +164,12 @@ def test_an_edit_saved_with_too_long_a_source_is_cut_short_and_says_so(lasting, 
 @given(st.integers(0, 2_500_000), st.sampled_from([30000, 60000]), st.booleans())
 def test_timecode_agrees_with_opentimelineio_both_ways(frame, numerator, drop_frame):
     rate = Fraction(numerator, 1001)
-    written = sequence.timecode(frame, rate, drop_frame)
+    written = timecode.format_timecode(frame, rate, drop_frame)
     assert written == otio.opentime.to_timecode(otio.opentime.RationalTime(frame, float(rate)), float(rate), drop_frame)
-    assert sequence.first_frame(MediaFormat(rate=rate, timecode=written)) == frame
+    assert timecode.first_frame(MediaFormat(rate=rate, timecode=written)) == frame
+
+
+@pytest.mark.parametrize(("rate", "expected"), [(15, "01:51:06:10"), (120, "00:13:53:40")])
+def test_timecode_counts_at_rates_that_smpte_does_not_list(rate, expected):
+    assert timecode.format_timecode(100_000, Fraction(rate), drop_frame=False) == expected
+    assert timecode.first_frame(MediaFormat(rate=Fraction(rate), timecode=expected)) == 100_000

@@ -55,7 +55,7 @@ def test_another_file_with_the_same_id_is_never_taken_for_it(open_library, origi
     library = open_library()
     with monkeypatch.context() as patch:
         if not hashed:
-            patch.setattr("video_context.edit.operations._HASH_SECONDS", -1)
+            patch.setattr("video_context.edit.time_limits.HASH_SECONDS", -1)
         video = library.register(str(original))
         edit = edited(library, [(video, 1, 2)])
     change_between_samples(copy := Path(shutil.copy(original, tmp_path / "copy.wav")))
@@ -72,7 +72,7 @@ def test_another_file_with_the_same_id_is_never_taken_for_it(open_library, origi
 
 
 def test_a_hash_that_an_ingest_finds_later_serves_an_edit_saved_without_it(lasting, original, tmp_path, monkeypatch):
-    monkeypatch.setattr("video_context.edit.operations._HASH_SECONDS", -1)
+    monkeypatch.setattr("video_context.edit.time_limits.HASH_SECONDS", -1)
     edit = edited(lasting, [(lasting.register(str(original)), 1, 2)])
     ingest(lasting, original, whisper_fallback=False, visual=False, embed=False)
     os.utime(original, (1, 1))
@@ -84,4 +84,4 @@ def test_a_hash_that_an_ingest_finds_later_serves_an_edit_saved_without_it(lasti
 
 def test_hashing_gives_up_once_its_time_is_over(original):
     with refused("STAGE_NOT_READY", "too large to compare"):
-        originals.sha256(original, originals.until(0))
+        originals.sha256(original, originals.stop_hashing_after(-1))

@@ -5,11 +5,13 @@ import pytest
 import srt
 
 from testkit import making
+from testkit.client import connect
 from testkit.speech_scores import error_rate, words
-from tests.clips import edited, rendered
+from tests.clips import edited, pages_of, rendered
 from tests.conftest import ingest, refused, run, said
 from video_context.core.records import Word
 from video_context.extractors.speech import fillers
+from video_context.mcp import server
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +19,7 @@ def video(lasting):
     return ingest(lasting, making.DEMO).video_id
 
 
-def heard_in(library, edit, path):
+def transcript_of_render(library, edit, path):
     rendered(library, edit, path)
     return said(library, ingest(library, path, visual=False, embed=False).video_id)
 
@@ -32,8 +34,17 @@ def test_cutting_silences_loses_no_word_and_is_one_undo_step(lasting, video, tmp
     )
     applied = [lasting.plan_cuts(edit, "silences", apply=True, idempotency_key="k") for _ in range(2)]
     assert applied[0] == applied[1] and applied[0].cuts == plan.cuts
-    assert error_rate(said(lasting, video), heard_in(lasting, edit, tmp_path / "out.mp4")) < 0.04
+    assert error_rate(said(lasting, video), transcript_of_render(lasting, edit, tmp_path / "out.mp4")) < 0.04
     assert lasting.undo_edit(edit).clip_count == 1
+
+
+def test_a_long_plan_comes_in_pages_over_mcp_and_whole_in_python(lasting, video):
+    edit = lasting.apply_edit_ops(lasting.create_edit().edit_id, [{"op": "add", "video_id": video}] * 50).edit_id
+    whole = lasting.plan_cuts(edit, "silences").as_dict()
+    with connect(server.create(lambda: lasting)) as call:
+        pages = pages_of(call, "plan_cuts", edit_id=edit, recipe="silences")
+    assert [cut for page in pages for cut in page["cuts"]] == whole["cuts"]
+    assert {page["cut_count"] for page in pages} == {len(whole["cuts"])}
 
 
 def test_deleting_and_keeping_words(lasting, video, tmp_path):
@@ -47,7 +58,7 @@ def test_deleting_and_keeping_words(lasting, video, tmp_path):
     (cut,) = lasting.plan_cuts(edit, "delete_words", ["automatically"], apply=True).cuts
     assert (cut.reason, cut.words) == ("deleted", "automatically,")
     expected = words("We now renew everything a whole month before the deadline. Thank you.")
-    assert words(heard_in(lasting, edit, tmp_path / "out.wav")) == expected
+    assert words(transcript_of_render(lasting, edit, tmp_path / "out.wav")) == expected
     assert lasting.render_edit(edit, tmp_path / "out.wav").check.passed
     with refused("INVALID_ARGUMENT", "not said in this edit"):
         lasting.plan_cuts(edit, "delete_words", ["certificate"])
@@ -83,18 +94,25 @@ def test_fillers_that_whisper_left_out_are_found_and_the_transcript_keeps_its_wo
     from testkit.filler_scores import score_fillers
 
     recall, precision = score_fillers(lasting, shared / "speech")[:2]
-    assert recall >= 0.3 and precision >= 0.6
+    assert recall >= 0.5 and precision >= 0.8  # 5 of 10 fillers, and 5 of 6 cuts
 
 
 @pytest.mark.slow
-def test_a_filler_that_whisper_left_out_is_cut(lasting, shared, tmp_path):
-    """AMI's transcribers put an "um" from 12.08 to 13.02 s."""
-    making.ffmpeg("-t 18 -i", shared / "speech" / "fillers" / "trn05.wav", path := tmp_path / "a.wav")
-    cuts = lasting.plan_cuts(lasting.create_edit(video_ids=[ingest(lasting, path).video_id]).edit_id, "fillers").cuts
-    assert any(
-        cut.reason == "filler" and cut.words and 11.7 < cut.start_seconds < 12.4 < cut.end_seconds < 13.1
-        for cut in cuts
-    )
+def test_half_of_a_meetings_fillers_are_cut_and_nothing_else(lasting, shared):
+    """The truth is AMI's own transcript, of the clip with the most fillers."""
+    folder = shared / "speech" / "fillers"
+    clips = map(json.loads, (folder / "references.jsonl").read_text().splitlines())
+    (clip,) = (each for each in clips if each["file"] == "trn09.wav")
+    truth = [word for word in clip["words"] if word["word"].lower() in ("um", "uh")]
+    edit = lasting.create_edit(video_ids=[ingest(lasting, folder / clip["file"], embed=False).video_id]).edit_id
+    cuts = [cut for cut in lasting.plan_cuts(edit, "fillers").cuts if cut.reason == "filler"]
+
+    def covers_half(cut, word):
+        overlap = min(cut.end_seconds, word["end"]) - max(cut.start_seconds, word["start"])
+        return overlap >= (word["end"] - word["start"]) / 2
+
+    assert len(truth) == 4 and sum(any(covers_half(cut, word) for cut in cuts) for word in truth) >= 2
+    assert all(any(covers_half(cut, word) for word in truth) for cut in cuts)
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ from tests.conftest import ingest, refused, run
 from tests.edit.test_render_check import true_peak_db
 from tests.jobs.test_faults import kill, until, workers
 from tests.web.test_web_ui import browser  # noqa: F401
-from video_context.edit import check, joins, log, render_job, soundcheck
+from video_context.edit import join_check, log, render_check, render_job, sound_check
 from video_context.edit import operations as editing
 from video_context.ingest import measuring, status
 from video_context.media import avcc, frames, probe, writing
@@ -38,7 +38,9 @@ def assert_in_step(flashes, beeps, fps):
     assert len(beeps) == flashes.sum() > 0 and np.abs(np.flatnonzero(flashes) / float(fps) - beeps).max() < 1 / fps
 
 
-@pytest.mark.parametrize("count", [300, pytest.param(2000, marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "count", [100, pytest.param(300, marks=pytest.mark.slow), pytest.param(2000, marks=pytest.mark.long)]
+)
 def test_many_cuts_are_frame_exact_and_stay_in_step(lasting, source, tmp_path, count):
     generator, spans = random.Random(1), []
     for _ in range(count):
@@ -80,7 +82,7 @@ def test_a_source_whose_frame_size_changes_gives_one_size_and_a_right_header(las
     ]
     making.ffmpeg("-i - -c copy", source := tmp_path / "sizes.mkv", input=b"".join(parts))
     timeline = clips.timeline_of([{"op": "add", "video_id": "v"}], 6, Fraction(25))
-    (problem,) = check.wrong_sizes(source, timeline, (128, 72))
+    (problem,) = render_check.wrong_sizes(source, timeline, (128, 72))
     assert problem.kind == "frame_size" and "72×128" in problem.detail
 
     for name in ("out.mp4", "again.mp4"):  # The second is copied from the first, whose ids it must not reuse.
@@ -187,7 +189,7 @@ def test_loud_sound_is_limited_to_its_true_peak(lasting, source, tmp_path, suffi
 def test_a_stereo_mp3_is_written_whole(tmp_path):
     noise = np.random.default_rng(0).uniform(-0.2, 0.2, (96_000, 2)).astype(np.float32)
     writing.write_sound(path := tmp_path / "a.mp3", ".mp3", 48_000, 2, iter([noise]))
-    assert soundcheck.measure(path, lambda _: None).seconds == pytest.approx(2, abs=0.03)
+    assert sound_check.measure(path, lambda _: None).seconds == pytest.approx(2, abs=0.03)
 
 
 def test_captions_are_burnt_in_as_text_or_written_beside(lasting, tmp_path):
@@ -263,13 +265,13 @@ def test_the_check_finds_each_kind_of_fault(source, lasting, tmp_path):
         f"-f lavfi -i life=s=32x18:r=25:seed=1:ratio=0.4:mold=0 {noise} -t 6 -vf scale=128:72,format=yuv420p -c:a flac",
         good := tmp_path / "good.mkv",
     )
-    expected, places = joins.Expected(), [25, 50, 75, 100, 125]
+    expected, places = join_check.ExpectedJoins(), [25, 50, 75, 100, 125]
     sound = np.frombuffer(making.ffmpeg("-i", good, "-f f32le -", capture_output=True).stdout, np.float32).copy()
     for join in places:
-        expected.hear(join, sound[join * 1920 :, None], 48000)
-        for number in joins.frames_around(join, 150):
-            expected.see(number, frames.frame_at(good, 0, number / 25).frame)
-    assert joins.check(good, places, 150, Fraction(25), expected, None, lambda _: None)[0] == []
+        expected.add_sound(join, sound[join * 1920 :, None], 48000)
+        for number in join_check.frames_around(join, 150):
+            expected.add_picture(number, frames.frame_at(good, 0, number / 25).frame)
+    assert join_check.check_joins(good, places, 150, Fraction(25), expected, None, lambda _: None)[0] == []
     sound[144000:170000] *= 0.02
     sound[192000] = 1
     sound[230000:] = np.roll(sound[230000:], 4000)
@@ -283,7 +285,7 @@ def test_the_check_finds_each_kind_of_fault(source, lasting, tmp_path):
         bad := tmp_path / "bad.mkv",
         input=sound.tobytes(),
     )
-    found, sheet = joins.check(bad, places, 150, Fraction(25), expected, None, lambda _: None)
+    found, sheet = join_check.check_joins(bad, places, 150, Fraction(25), expected, None, lambda _: None)
     assert [(each.frame / 25, each.kind) for each in found] == [
         (1, "black"),
         (2, "frozen"),

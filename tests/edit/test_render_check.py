@@ -9,9 +9,9 @@ import pytest
 from testkit import making
 from tests.clips import timeline_of
 from video_context.core.records import Word
-from video_context.edit import check
-from video_context.edit.assembly import Assembly, Inputs
-from video_context.edit.boundaries import Speech
+from video_context.edit import render_check
+from video_context.edit.assembly import Assembly, SourceStreams
+from video_context.edit.word_boundaries import TimedSpeech
 from video_context.media import peaks
 from video_context.media.audio import AlignedStream
 
@@ -63,14 +63,14 @@ def source(tmp_path_factory):
 def speech():
     levels = np.where(np.arange(400) % 100 < 60, -13.5, -120)
     words = [Word(second, second + 0.6, f" word{second}") for second in range(4)]
-    return {"v": Speech(words, words, [], levels)}
+    return {"v": TimedSpeech(words, words, [], levels)}
 
 
 def problems(output, source, speech, start=0, end=4):
     timeline = timeline_of([{"op": "add", "video_id": "v", "start": start, "end": end}], 4, Fraction(25))
-    assembly = Assembly(timeline, {"v": Inputs((source, 0), (source, (AlignedStream(1),)))}, None)
+    assembly = Assembly(timeline, {"v": SourceStreams((source, 0), (source, (AlignedStream(1),)))}, None)
     list(assembly.sound(RATE, 1))
-    verdict, _ = check.render(output, assembly, SIZE, None, speech, lambda _: None)
+    verdict, _ = render_check.check_render(output, assembly, SIZE, None, speech, lambda _: None)
     assert verdict.passed == (not verdict.problems)
     return [(problem.kind, problem.at_seconds) for problem in verdict.problems]
 

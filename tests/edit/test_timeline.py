@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from testkit import making
 from testkit.client import ToolFailed, connect
-from tests.clips import source_of, timeline_of
+from tests.clips import pages_of, source_of, timeline_of
 from tests.conftest import ingest, refused
 from video_context import VideoContextError
 from video_context.edit import log
@@ -70,6 +70,16 @@ def test_a_batch_is_whole_checks_its_revision_and_can_be_retried(lasting, video)
         assert call("get_edit", edit_id=edit)["clip_count"] == 2 and call("get_edit")["edits"][edit] == "Test"
     with refused("INVALID_ARGUMENT", "nothing to redo"):
         lasting.undo_edit(edit, redo=True)
+
+
+def test_a_long_edit_comes_in_pages_over_mcp_and_whole_in_python(lasting, video):
+    with connect(server.create(lambda: lasting)) as call:
+        edit = call("create_edit")["edit_id"]
+        preview = call("apply_edit_ops", edit_id=edit, ops=[{"op": "add", "video_id": video, "end": 1}] * 600)
+        pages = pages_of(call, "get_edit", edit_id=edit)
+    assert preview["clip_count"] == 600 and preview["next_offset"] == len(preview["clips"]) < 40
+    whole = lasting.get_edit(edit).as_dict()["clips"]
+    assert len(whole) == 600 and [clip for page in pages for clip in page["clips"]] == whole
 
 
 def test_a_clip_from_a_hit_or_a_note_remembers_why(lasting, video):
@@ -149,7 +159,7 @@ def source_frames(timeline):
 @given(st.lists(OPS, max_size=8))
 def test_any_history_keeps_clips_apart_replays_the_same_and_undoes(ops):
     source = source_of(120, Fraction(30000, 1001))
-    form = source.format
+    media_format = source.format
     edit = log.Edit("e", "", [], []).after(
         log.Step(batch=[{"op": "add", "video_id": "v", "end": 40}] * 2, sources=[source])
     )
@@ -166,7 +176,7 @@ def test_any_history_keeps_clips_apart_replays_the_same_and_undoes(ops):
             gone = {
                 frame
                 for a, b in op["ranges"]
-                for frame in range(round(Fraction(a) * form.rate), round(Fraction(b) * form.rate))
+                for frame in range(round(Fraction(a) * media_format.rate), round(Fraction(b) * media_format.rate))
             }
             kept = [frame for at, frame in enumerate(source_frames(edit.timeline)) if at not in gone]
             assert source_frames(later.timeline) == kept[: later.timeline.length] and not any(

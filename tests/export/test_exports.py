@@ -8,20 +8,23 @@ import re
 import zipfile
 from xml.etree import ElementTree
 
+import docx
 import pytest
 import srt
 import webvtt
 from bs4 import BeautifulSoup
-from hypothesis import given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from testkit import making, screens
+from testkit.client import connect
 from tests.conftest import ingest, refused, run
 from video_context.core import segments
 from video_context.core.records import Segment, Word
-from video_context.export import transcripts
+from video_context.export import format_table
 from video_context.export.document import Document
+from video_context.mcp import server
 from video_context.store import videos
 
 TITLE = "=<script>alert(1)</script> & *co* ../../x"
@@ -84,10 +87,10 @@ READERS = {
 }
 
 
-@pytest.mark.parametrize("form", READERS)
-def test_every_format_reads_back_word_for_word(lasting, video, tmp_path, form):
-    lasting.export_transcript(video, path := tmp_path / f"out.{form.upper()}")
-    assert " ".join(READERS[form](path.read_bytes())).split() == WORDS
+@pytest.mark.parametrize("file_format", format_table.FORMATS)
+def test_every_format_reads_back_word_for_word(lasting, video, tmp_path, file_format):
+    lasting.export_transcript(video, path := tmp_path / f"out.{file_format.upper()}")
+    assert " ".join(READERS[file_format](path.read_bytes())).split() == WORDS
 
 
 def test_subtitles_keep_to_two_short_lines_in_order(lasting, video):
@@ -108,26 +111,35 @@ def french(lasting, tmp_path_factory):
     return ingest(lasting, path, visual=False, embed=False).video_id
 
 
-def readable(library, video, form, **options):
-    data = library.render_transcript(video, form, **options)
-    if form == "docx":
+def readable(library, video, file_format, **options):
+    data = library.render_transcript(video, file_format, **options)
+    if file_format == "docx":
         data = zipfile.ZipFile(io.BytesIO(data)).read("word/document.xml")
     return html.unescape(re.sub(r"<[^>]*>|\*", "", data.decode()))
 
 
-@pytest.mark.parametrize("form", READERS)
-def test_an_elision_stays_whole_and_unnamed_words_go_to_no_one(lasting, french, form):
-    written = readable(lasting, french, form)
+@pytest.mark.parametrize("file_format", READERS)
+def test_an_elision_stays_whole_and_unnamed_words_go_to_no_one(lasting, french, file_format):
+    written = readable(lasting, french, file_format)
     assert "l'été." in written and "Voici l" not in written.replace("l'été", "")
-    if form not in ("vtt", "json", "csv"):  # These give the speaker of every cue.
+    if file_format not in ("vtt", "json", "csv"):  # These give the speaker of every cue.
         assert "Unknown speaker: Et après" in written
-        assert "Unknown speaker: Et après" in readable(lasting, french, form, start=15)
+        assert "Unknown speaker: Et après" in readable(lasting, french, file_format, start=15)
 
 
 def test_word_and_html_files_carry_the_language(lasting, french):
     styles = zipfile.ZipFile(io.BytesIO(lasting.render_transcript(french, "docx"))).read("word/styles.xml")
     assert b'<w:lang w:val="fr"/>' in styles and b"en-US" not in styles
     assert BeautifulSoup(lasting.render_transcript(french, "html"), "html.parser").html["lang"] == "fr"
+
+
+def test_the_times_in_a_word_file_link_to_the_video(lasting, video):
+    paragraphs = docx.Document(io.BytesIO(lasting.render_transcript(video, "docx"))).paragraphs
+    links = [link for paragraph in paragraphs for link in paragraph.hyperlinks]
+    page = BeautifulSoup(lasting.render_transcript(video, "html"), "html.parser")
+    assert len(links) > 2 and [(link.text, link.url) for link in links] == [
+        (a.text, a["href"]) for a in page.select("p a")
+    ]
 
 
 def test_whispers_pieces_of_a_word_stay_in_one_segment_and_one_word():
@@ -142,7 +154,7 @@ def test_the_header_of_a_silent_video_does_not_blame_whisper(lasting, french):
     video = videos.find(lasting.context.db, french)
     facts = {"source": "whisper", "detail": "no speech was heard", "segment_count": 0, "corrections": 1}
     silent = video.model_copy(update={"transcript": video.transcript.model_copy(update=facts)})
-    header = transcripts.render(Document(silent, None, []), "txt").decode()
+    header = format_table.render(Document(silent, None, []), "txt").decode()
     assert "Text: none, since no speech was heard\n" in header and "1 correction;" in header
 
 
@@ -216,9 +228,13 @@ CUES = st.lists(
 )
 
 
-@settings(max_examples=12)
+# Shrinking a failure would take minutes, since each example is an ingest.
+@settings(max_examples=6, phases=[Phase.explicit, Phase.generate])
+@example([(0, 0, 400), (0.001, 9, 400)] * 8, "txt")
+@example([(0, 0, 400), (0.001, 9, 400)] * 8, "srt")
+@example([(0, 0, 400), (0.001, 9, 400)] * 8, "json")
 @given(CUES, st.sampled_from(["txt", "srt", "json"]))
-def test_pages_resume_with_no_word_lost_or_repeated(lasting, tmp_path_factory, shapes, form):
+def test_pages_resume_with_no_word_lost_or_repeated(lasting, tmp_path_factory, shapes, file_format):
     cues, time, number = [], 0, 0
     for gap, length, count in shapes:
         time += gap
@@ -226,9 +242,15 @@ def test_pages_resume_with_no_word_lost_or_repeated(lasting, tmp_path_factory, s
         number += count
     path = making.blank(tmp_path_factory.mktemp("p") / f"{hash(tuple(shapes))}.mkv", 130)
     path.with_suffix(".vtt").write_text(making.vtt(cues))
-    video, start, read = ingest(lasting, path, visual=False, embed=False).video_id, 0, []
-    while start is not None:
-        page = lasting.get_transcript(video, start=start, format=form)
-        assert len(page.as_json().encode()) < 40_000 and page.truncated == (page.resume_at_seconds is not None)
-        read, start = read + re.findall(r"wörd(\d+)", page.text), page.resume_at_seconds
+    video = ingest(lasting, path, visual=False, embed=False).video_id
+    start = 0
+    read = []
+    with connect(server.create(lambda: lasting)) as call:
+        while start is not None:
+            (reply,) = call.raw("get_transcript", video_id=video, start=start, format=file_format).content
+            page = json.loads(reply.text)
+            start = page["resume_at_seconds"]
+            assert len(reply.text.encode()) < 40_000 and page["truncated"] == (start is not None)
+            read += re.findall(r"wörd(\d+)", page["text"])
     assert sorted(map(int, read)) == list(range(number))
+    assert re.findall(r"wörd(\d+)", lasting.get_transcript(video, format=file_format).text) == read

@@ -12,10 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from testkit import making
+from testkit.client import connect
+from tests.clips import pages_of
 from tests.conftest import environment, ingest, refused, run, said
 from tests.in_process import ingest_here
 from video_context.core.records import Segment, Word
 from video_context.ingest import corrector
+from video_context.mcp import server
 from video_context.store.notebook_entries import Correction
 
 CUES = [
@@ -29,11 +32,12 @@ CUES = [
 def talk(library, tmp_path):
     path = making.slideshow(tmp_path / "talk.mp4", [["Release plan", "Budget: 42 million"], ["Open questions"]], each=4)
     path.with_suffix(".vtt").write_text(making.vtt(CUES))
-    ingest(library, path, collection="team")
+    ingest_here(library, path)
     return path
 
 
 def test_the_server_checks_the_evidence(library, talk):
+    ingest(library, talk)  # which reads its screen
     assert library.add_note(talk, 2, 5, "Weekly", "verified", quote="OR netties, every friday").quoted_from == "speech"
     assert library.add_note(talk, 1, 2, "Budget", "verified", quote="plan budget 42").quoted_from == "screen"
     with refused("INVALID_ARGUMENT", r'closest wording is ".*every Friday\." in speech'):
@@ -72,6 +76,14 @@ def test_a_retry_adds_nothing_and_a_revision_keeps_the_history(library, talk):
     assert library.search_videos("zebra", mode="exact").total == 0
 
 
+def test_a_long_list_of_notes_comes_in_pages_over_mcp_and_whole_in_python(library, talk):
+    written = [library.add_note(talk, number / 10, 5, f"{number} {'ö' * 3000}").note_id for number in range(15)]
+    with connect(server.create(lambda: library)) as call:
+        pages = pages_of(call, "list_notes")
+    assert [note["note_id"] for page in pages for note in page["notes"]] == written
+    assert [note.note_id for note in library.list_notes().notes] == written and pages[0]["count"] == 15
+
+
 def test_described_footage_is_found_and_the_timeline_shows_what_is_left(library, tmp_path):
     video = ingest(library, making.blank(tmp_path / "silent.mkv", 100), collection="street").video_id
     library.add_note(video, 20, 50, "A red car drives past at night", tags=["vehicle"])
@@ -89,7 +101,7 @@ def test_described_footage_is_found_and_the_timeline_shows_what_is_left(library,
 def test_notes_outlive_everything_but_a_purge(library, open_library, talk):
     code = "import os, sys, video_context as v; v.Library().add_note(sys.argv[1], 0, 3, 'A walrus', frames=[1]); os.kill(os.getpid(), 9)"
     assert subprocess.run([sys.executable, "-c", code, talk], env=environment(library)).returncode == -9
-    video = ingest(library, talk, force=True).video_id
+    video = ingest(library, talk, force=True, visual=False).video_id
     assert not library.list_notes(talk).notes[0].stale
     library.delete_video(video)
     assert library.search_videos("walrus", video).hits[0].kind == "note"
@@ -115,13 +127,19 @@ def test_a_note_stays_visible_and_turns_stale_when_its_ground_changes(library, t
     else:
         making.slideshow(talk, [["Another film"]], each=8)
         assert library.list_notes(talk).notes[0].stale
-    ingest(library, talk)
+    ingest_here(library, talk)
     assert library.list_notes(talk).notes[0].stale and library.search_videos("walrus", talk).hits[0].stale
 
 
 def test_notes_export_for_obsidian_and_import_again(library, open_library, talk, tmp_path):
     first = library.add_note(
-        talk, 0, 3, "# <b>[[Plan]]</b>\n1. ![x](http://example.invalid)", tags=["../Ada", "Berlin"], frames=[1]
+        talk,
+        0,
+        3,
+        "# <b>[[Plan]]</b>\n1. ![x](http://example.invalid)",
+        "verified",
+        tags=["../Ada", "Berlin"],
+        frames=[1],
     )
     library.add_note(talk, 4, 5, "Later", tags=["berlin"], supersedes=library.add_note(talk, 4, 5, "Earlier").note_id)
     library.correct_transcript(talk, "Smith", "Smyth")
@@ -137,10 +155,11 @@ def test_notes_export_for_obsidian_and_import_again(library, open_library, talk,
         other.import_notes(broken)
     assert [other.import_notes(dump).count for _ in range(2)] == [4, 0]
     assert other.list_notes(talk).notes[0].frames[0].sha256 == first.frames[0].sha256
-    assert other.list_notes(history=True).count == 3 and "Smyth" in said(other, ingest(other, talk).video_id)
+    assert other.list_notes(history=True).count == 3 and "Smyth" in said(other, ingest_here(other, talk).video_id)
 
 
 def test_a_correction_reaches_search_and_exports_and_survives_a_new_ingest(library, open_library, talk):
+    ingest(library, talk, collection="team", visual=False)
     assert library.correct_transcript(talk, "cube or netties", "Kubernetes").changed == 2
     assert library.correct_transcript(talk, "cube or netties", "Kubernetes").changed == 0
     assert [library.correct_transcript(talk, "Smith", "John Smith").changed for _ in range(2)] == [1, 0]
@@ -153,16 +172,17 @@ def test_a_correction_reaches_search_and_exports_and_survives_a_new_ingest(libra
         assert library.search_videos("kubernetes").hits[0].matched == "both"
         record = json.loads(run(library, "corrections", talk, "--json").stdout)
         assert record["changes"][0]["original"] == CUES[0][2] and record["glossary"] == ["John Smith", "Kubernetes"]
-        ingest(library, talk, force=True)
+        ingest(library, talk, force=True, visual=False)
     library.purge_notes(talk)
     assert "cube or netties" in said(library, talk)
 
 
 def test_whisper_gets_the_glossary_only_when_asked(library, talk, tmp_path):
     making.ffmpeg("-t 7 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
+    ingest(library, talk, collection="team", visual=False)
     library.correct_transcript(talk, "Friday", "forty minutes")
-    plain = said(library, ingest(library, path, collection="team").video_id)
-    primed = said(library, ingest(library, path, force=True, use_glossary=True).video_id)
+    plain = said(library, ingest(library, path, collection="team", embed=False).video_id)
+    primed = said(library, ingest(library, path, force=True, use_glossary=True, embed=False).video_id)
     assert "40 minutes" in plain and primed == plain.replace("40", "forty")
 
 

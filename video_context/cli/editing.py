@@ -1,4 +1,4 @@
-"""The commands for cutting: three that do a whole job, and one for each step of an edit."""
+"""The commands for editing: three that make and deliver an edit in one go, and one for each step of an edit."""
 
 import json
 import sys
@@ -9,9 +9,12 @@ from typing import IO, Any, get_args
 import click
 
 from video_context.cli import display, display_edits, options, progress
+from video_context.core.arguments import CaptionMode, Preset
 from video_context.core.errors import VideoContextError
-from video_context.edit import results as edit_results
-from video_context.edit.operations import Recipe
+from video_context.edit import delivery
+from video_context.edit.interchange.writer_table import FORMATS, OUTPUT_DESCRIPTION
+from video_context.edit.recipe_table import Recipe
+from video_context.edit.results import CutPlan, EditExport
 from video_context.library import Library
 from video_context.sources import urls
 
@@ -32,13 +35,13 @@ _url = click.option(
 )
 
 
-def _whole_job(command: options.Command) -> options.Command:
+def _one_command_options(command: options.Command) -> options.Command:
     decorators: list[Callable[[Any], Any]] = [
         click.option(
             "-o",
             "--output",
             type=click.Path(path_type=Path),
-            help="A media file to render, or an .otio, .fcpxml, .xml or .edl file.",
+            help=f"A media file to render, or a file for another editor: {', '.join(FORMATS)}.",
         ),
         options.from_operation("render_edit", "preset"),
         click.option("--captions", is_flag=True, help="Write an .srt file beside the output."),
@@ -51,8 +54,9 @@ def _whole_job(command: options.Command) -> options.Command:
     return command
 
 
-def _ingested(library: Library, sources: tuple[str, ...], **wishes: Any) -> list[str]:
-    states = progress.follow(library, [library.ingest_video(source, **wishes) for source in sources])
+def _ingest_all(library: Library, sources: tuple[str, ...], **arguments: Any) -> list[str]:
+    """Ingest the sources with progress bars, and return their ids. Exits if any of them fails."""
+    states = progress.follow(library, [library.ingest_video(source, **arguments) for source in sources])
     for state in states:
         if state.stage == "error" or (state.batch and state.batch.failed):
             display.problems(state)
@@ -62,102 +66,104 @@ def _ingested(library: Library, sources: tuple[str, ...], **wishes: Any) -> list
     return [state.video_id for state in states]
 
 
-def _cut(
-    plan: Callable[[Library, str, bool], edit_results.Plan],
+def _run_one_command_edit(
+    make_edit: Callable[[Library, str, bool], CutPlan],
     output: Path | None,
-    preset: Any,
+    preset: Preset,
     captions: bool,
     burn_captions: bool,
     dry_run: bool,
     as_json: bool,
 ) -> None:
+    """Make an edit and show its plan, or render or export it. `make_edit` takes the library, a name and `dry_run`."""
     if not output and not dry_run:
         raise click.UsageError("Give -o OUT, or --dry-run.")
-    from video_context.edit import interchange
-    from video_context.export import files
-
-    library = Library()
-    planned = progress.retry_while_measuring(lambda: plan(library, output.stem if output else "Untitled", dry_run))
+    library = progress.open_library()
+    name = output.stem if output else "Untitled"
+    planned = progress.retry_while_measuring(lambda: make_edit(library, name, dry_run))
     if dry_run or not output:
         display.show(planned, as_json)
         return
     click.echo(display_edits.summary(planned), err=True)
     display_edits.warn(planned)
-    if output.suffix.lower() in interchange.SUFFIXES:
-        if (captions or burn_captions) and output.suffix.lower() != ".srt":
-            files.check_free([output], overwrite=None)  # before the captions, so that a refusal leaves nothing
-            written = progress.retry_while_measuring(
-                lambda: library.export_edit(planned.edit_id, str(output.with_suffix(".srt")))
-            )
-            click.echo(written.file_path, err=True)
-            display.note(written.note)
-        display.show(progress.retry_while_measuring(lambda: library.export_edit(planned.edit_id, str(output))), as_json)
-    else:
-        _render(
-            library,
-            planned.edit_id,
-            output,
-            as_json,
-            preset=preset,
-            captions="burn" if burn_captions else "beside" if captions else "none",
-        )
+
+    caption_mode = _caption_mode(captions, burn_captions)
+    if not delivery.is_export(output):
+        _render(library, planned.edit_id, output, as_json, preset=preset, captions=caption_mode)
+        return
+    if captions_file := delivery.captions_to_export(output, caption_mode):
+        written = _export(library, planned.edit_id, captions_file)
+        click.echo(written.file_path, err=True)
+        display.note(written.note)
+    display.show(_export(library, planned.edit_id, output), as_json)
 
 
-def _render(library: Library, edit: str, output: Path, as_json: bool, **wishes: Any) -> None:
+def _caption_mode(beside: bool, burn: bool) -> CaptionMode:
+    if burn:
+        return "burn"
+    return "beside" if beside else "none"
+
+
+def _export(library: Library, edit_id: str, output: Path | str, overwrite: bool = False) -> EditExport:
+    return progress.retry_while_measuring(lambda: library.export_edit(edit_id, str(output), overwrite))
+
+
+def _render(library: Library, edit: str, output: Path, as_json: bool, **arguments: Any) -> None:
     state = progress.follow_render(
-        library, progress.retry_while_measuring(lambda: library.render_edit(edit, str(output), **wishes))
+        library, progress.retry_while_measuring(lambda: library.render_edit(edit, str(output), **arguments))
     )
     if state.error:
-        raise VideoContextError(state.error.code, state.error.detail)
+        raise state.error.as_error()
     display.show(state, as_json)
 
 
 @commands.command()
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--keep-fillers", is_flag=True, help="Cut silences only, which needs no second hearing.")
-@_whole_job
+@click.option("--keep-fillers", is_flag=True, help="Cut only silences. This is faster: Whisper need not run again.")
+@_one_command_options
 def tighten(sources: tuple[str, ...], keep_fillers: bool, **job: Any) -> None:
     """Join files or a folder of takes, without their silences and fillers."""
     recipe: Recipe = "silences" if keep_fillers else "tighten"
-    _cut(
-        lambda library, name, dry: library.quick_edit(
-            name, _ingested(library, sources, visual=False, embed=False), recipe, dry_run=dry
-        ),
-        **job,
-    )
+
+    def make_edit(library: Library, name: str, dry_run: bool) -> CutPlan:
+        return library.quick_edit(
+            name, _ingest_all(library, sources, visual=False, embed=False), recipe, dry_run=dry_run
+        )
+
+    _run_one_command_edit(make_edit, **job)
 
 
 @commands.command()
 @click.argument("video")
 @click.argument("start")
 @click.argument("end")
-@_whole_job
+@_one_command_options
 def clip(video: str, start: str, end: str, **job: Any) -> None:
     """Cut one span out of a VIDEO."""
     captioned = job["captions"] or job["burn_captions"]
 
-    def plan(library: Library, name: str, dry: bool) -> edit_results.Plan:
-        source = _ingested(library, (video,), visual=False, embed=False)[0] if captioned else library.register(video)
-        return library.quick_edit(name, [(source, start, end)], dry_run=dry)
+    def make_edit(library: Library, name: str, dry_run: bool) -> CutPlan:
+        source = _ingest_all(library, (video,), visual=False, embed=False)[0] if captioned else library.register(video)
+        return library.quick_edit(name, [(source, start, end)], dry_run=dry_run)
 
-    _cut(plan, **job)
+    _run_one_command_edit(make_edit, **job)
 
 
 @commands.command()
 @click.argument("query")
 @click.argument("sources", nargs=-1)
 @options.from_operation("plan_cuts", "collection", "margin_seconds")
-@_whole_job
+@_one_command_options
 def supercut(
     query: str, sources: tuple[str, ...], collection: str | None, margin_seconds: float | None, **job: Any
 ) -> None:
     """Join every moment that matches a QUERY, in the library or in SOURCES."""
 
-    def plan(library: Library, name: str, dry: bool) -> edit_results.Plan:
-        within = _ingested(library, sources, visual=False) or None
-        return library.quick_edit(name, (), "supercut", [query], within, collection, margin_seconds, dry)
+    def make_edit(library: Library, name: str, dry_run: bool) -> CutPlan:
+        within = _ingest_all(library, sources, visual=False) or None
+        return library.quick_edit(name, (), "supercut", [query], within, collection, margin_seconds, dry_run)
 
-    _cut(plan, **job)
+    _run_one_command_edit(make_edit, **job)
 
 
 @commands.group()
@@ -170,8 +176,8 @@ def edit() -> None:
 @click.argument("videos", nargs=-1)
 @options.as_json
 def create(name: str, videos: tuple[str, ...], as_json: bool) -> None:
-    """Start an edit, with these VIDEOS whole."""
-    display.show(Library().create_edit(name, videos), as_json)
+    """Start an edit that holds these VIDEOS whole."""
+    display.show(progress.open_library().create_edit(name, videos), as_json)
 
 
 @edit.command()
@@ -180,7 +186,7 @@ def create(name: str, videos: tuple[str, ...], as_json: bool) -> None:
 @options.as_json
 def show(edit_id: str | None, offset: int, as_json: bool) -> None:
     """Show an EDIT, by id or name, or list them all."""
-    display.show(Library().get_edit(edit_id, offset), as_json)
+    display.show(progress.open_library().get_edit(edit_id, offset), as_json)
 
 
 @edit.command()
@@ -188,22 +194,22 @@ def show(edit_id: str | None, offset: int, as_json: bool) -> None:
 @click.argument("file", type=click.File("rb"), default="-")
 @options.from_operation("apply_edit_ops", "expected_revision", "idempotency_key")
 @options.as_json
-def apply(edit_id: str, file: IO[bytes], as_json: bool, **guards: Any) -> None:
+def apply(edit_id: str, file: IO[bytes], as_json: bool, **arguments: Any) -> None:
     """Apply a JSON list of operations, from a FILE or stdin."""
     try:
         batch = json.load(file)
     except (ValueError, RecursionError) as error:
         raise VideoContextError("INVALID_ARGUMENT", f"The operations are not JSON: {error}.") from None
-    display.show(Library().apply_edit_ops(edit_id, batch, **guards), as_json)
+    display.show(progress.open_library().apply_edit_ops(edit_id, batch, **arguments), as_json)
 
 
 @edit.command()
 @click.argument("edit_id", metavar="EDIT")
 @options.from_operation("undo_edit", "redo", "expected_revision")
 @options.as_json
-def undo(edit_id: str, as_json: bool, **how: Any) -> None:
+def undo(edit_id: str, as_json: bool, **arguments: Any) -> None:
     """Undo or redo one step."""
-    display.show(Library().undo_edit(edit_id, **how), as_json)
+    display.show(progress.open_library().undo_edit(edit_id, **arguments), as_json)
 
 
 @edit.command()
@@ -213,10 +219,12 @@ def undo(edit_id: str, as_json: bool, **how: Any) -> None:
 @options.from_operation("plan_cuts", "apply", "video_id", "collection", "margin_seconds", "offset")
 @_url
 @options.as_json
-def plan(edit_id: str, as_json: bool, **recipe: Any) -> None:
-    """Plan cuts by a RECIPE, and with --apply make them."""
-    library = Library()
-    display.show(progress.retry_while_measuring(lambda: library.plan_cuts(edit_id, wait_seconds=1, **recipe)), as_json)
+def plan(edit_id: str, as_json: bool, **arguments: Any) -> None:
+    """Plan cuts with a RECIPE. --apply also makes them."""
+    library = progress.open_library()
+    display.show(
+        progress.retry_while_measuring(lambda: library.plan_cuts(edit_id, wait_seconds=1, **arguments)), as_json
+    )
 
 
 @edit.command()
@@ -225,18 +233,17 @@ def plan(edit_id: str, as_json: bool, **recipe: Any) -> None:
 @options.from_operation("render_edit", "preset", "captions")
 @_url
 @options.as_json
-def render(edit_id: str, output: Path, as_json: bool, **wishes: Any) -> None:
+def render(edit_id: str, output: Path, as_json: bool, **arguments: Any) -> None:
     """Render an EDIT, and check the result. Ctrl-C cancels."""
-    _render(Library(), edit_id, output, as_json, **wishes)
+    _render(progress.open_library(), edit_id, output, as_json, **arguments)
 
 
 @edit.command()
 @click.argument("edit_id", metavar="EDIT")
-@click.option("-o", "--output", required=True, help="An .otio, .fcpxml, .xml, .edl or .srt file.")
+@click.option("-o", "--output", required=True, help=OUTPUT_DESCRIPTION)
 @options.overwrite
 @_url
 @options.as_json
 def export(edit_id: str, output: str, overwrite: bool, as_json: bool) -> None:
-    """Hand an EDIT to another editor."""
-    library = Library()
-    display.show(progress.retry_while_measuring(lambda: library.export_edit(edit_id, output, overwrite)), as_json)
+    """Export an EDIT for another editor."""
+    display.show(_export(progress.open_library(), edit_id, output, overwrite), as_json)

@@ -3,12 +3,12 @@
 import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from video_context.cli import display, options, progress
-from video_context.core import arguments
+from video_context.export.format_table import FORMATS, TranscriptFormat
 from video_context.ingest.registry import FACT_KINDS
 
 commands = click.Group()
@@ -67,7 +67,7 @@ def search(
 @click.option(
     "--format",
     "file_format",
-    type=click.Choice(get_args(arguments.TranscriptFormat)),
+    type=click.Choice(list(FORMATS)),
     help="By default, that of -o's extension, or txt.",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="The file to write; with --all, the folder.")
@@ -78,7 +78,7 @@ def search(
 @options.as_json
 def transcript(
     video: str | None,
-    file_format: arguments.TranscriptFormat | None,
+    file_format: TranscriptFormat | None,
     output: Path | None,
     every: bool,
     collection: str | None,
@@ -100,8 +100,8 @@ def transcript(
         display.show(library.export_transcript(video, output, file_format, overwrite=overwrite, **part), as_json)
     elif as_json:
         display.show(library.get_transcript(video, format=file_format or "txt", **part), as_json)
-    elif file_format == "docx" and sys.stdout.isatty():
-        raise click.UsageError("docx is not text. Give -o FILE.")
+    elif file_format and FORMATS[file_format].binary and sys.stdout.isatty():
+        raise click.UsageError(f"{file_format} is not text. Give -o FILE.")
     else:
         click.echo(library.render_transcript(video, file_format or "txt", **part), nl=False)
 

@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from video_context.core import text
 
 MOST_WAIT_SECONDS = 50
-TranscriptFormat = Literal["txt", "md", "srt", "vtt", "json", "csv", "docx", "html"]
 
 
 Preset = Literal["source", "1080p", "720p", "vertical", "square", "audio"]

@@ -1,1 +1,1 @@
-"""Cutting by text: timelines, recipes, renders and hand-offs. It reads the index and never writes it."""
+"""Editing by text: timelines, recipes, renders and exports to other editors."""

@@ -3,98 +3,89 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from video_context.core import paging, text
+from video_context.core import text
 from video_context.core.errors import VideoContextError
-from video_context.core.paging import Paged
 from video_context.core.records import Record
 from video_context.edit import ops
-from video_context.edit import results as edit_results
-from video_context.edit.timeline import Source, Timeline
+from video_context.edit.timeline import EditSource, Timeline
 from video_context.store import edits
 from video_context.store.notebook import Notebook
 
 
 class Step(Record):
+    """One revision of an edit, as it is stored: a batch of operations, an undo or a redo."""
+
     kind: Literal["apply", "undo", "redo"] = "apply"
     batch: list[ops.Op] = []  # with every note and hit resolved to its span
-    sources: list[Source] = []
+    sources: list[EditSource] = []
     request: str = ""  # a digest of what was asked, by which a retry is told from a reused key
+
+
+class UndoHistory(NamedTuple):
+    """Two stacks of revision numbers, each with its latest last."""
+
+    in_force: list[int]
+    undone: list[int]
 
 
 @dataclass
 class Edit:
+    """An edit with its whole history. Changing it gives a new object."""
+
     id: str
     name: str
     steps: list[Step]
-    keys: list[str | None]
+    keys: list[str | None]  # the idempotency key of each step
 
     @property
     def revision(self) -> int:
+        """The number of steps so far, undos and redos included."""
         return len(self.steps)
 
     @cached_property
-    def stacks(self) -> tuple[list[int], list[int]]:
+    def history(self) -> UndoHistory:
         """The revisions that are in force, and those that can be redone."""
-        done: list[int] = []
-        undone: list[int] = []
+        history = UndoHistory([], [])
         for revision, step in enumerate(self.steps, 1):
             if step.kind == "apply":
-                done.append(revision)
-                undone.clear()
+                history.in_force.append(revision)
+                history.undone.clear()
+            elif step.kind == "undo" and history.in_force:
+                history.undone.append(history.in_force.pop())
+            elif step.kind == "redo" and history.undone:
+                history.in_force.append(history.undone.pop())
             else:
-                source, target = (done, undone) if step.kind == "undo" else (undone, done)
-                if not source:
-                    raise VideoContextError("INVALID_ARGUMENT", f"There is nothing to {step.kind}.")
-                target.append(source.pop())
-        return done, undone
+                raise VideoContextError("INVALID_ARGUMENT", f"There is nothing to {step.kind}.")
+        return history
 
     @cached_property
     def timeline(self) -> Timeline:
+        """The result of replaying the steps that are in force."""
         # What an undone step knows of a source counts only where no step in force describes it.
-        in_force = [self.steps[revision - 1] for revision in self.stacks[0]]
+        in_force = [self.steps[revision - 1] for revision in self.history.in_force]
         sources = {source.video_id: source for step in [*self.steps, *in_force] for source in step.sources}
         timeline = Timeline(sources=sources)
-        for revision in self.stacks[0]:
+        for revision in self.history.in_force:
             timeline.apply(self.steps[revision - 1].batch, revision)
         return timeline
 
     @property
     def digest(self) -> str:
+        """The SHA-256 of the log, which receipts record and ids derive from."""
         measured = {"sources": {"__all__": {"exact_end"}}}  # It follows from the content, whose hash is included.
         log = "\n".join(step.model_dump_json(exclude=measured) for step in self.steps)
         return hashlib.sha256(log.encode()).hexdigest()
 
-    def described(self, offset: int = 0) -> Paged[edit_results.Edit]:
-        return Paged(max(0, len(self.timeline.clips) - offset), lambda count: self._described(offset, count))
-
-    def _described(self, offset: int, count: int) -> edit_results.Edit:
-        timeline, form = self.timeline, self.timeline.format
-        shown = [timeline.described(clip) for clip in timeline.clips[offset : offset + count]]
-        return edit_results.Edit(
-            edit_id=self.id,
-            name=self.name,
-            revision=self.revision,
-            duration_seconds=timeline.seconds(timeline.length),
-            width=form.width or None if form else None,
-            height=form.height or None if form else None,
-            fps=str(form.rate) if form else None,
-            clip_count=len(timeline.clips),
-            caption_count=len(timeline.captions()),
-            can_undo=bool(self.stacks[0]),
-            can_redo=bool(self.stacks[1]),
-            clips=shown,
-            next_offset=paging.next_offset(offset, len(shown), len(timeline.clips)),
-        )
-
     def after(self, step: Step, key: str | None = None) -> "Edit":
-        """Raises if the step is invalid."""
+        """Return the edit with one more step, without saving it. Raises if the step is invalid."""
         later = Edit(self.id, self.name, [*self.steps, step], [*self.keys, key])
-        later.timeline  # noqa: B018
+        _ = later.timeline  # Replaying the log is what validates the step.
         return later
 
-    def has_done(self, key: str | None, request: str) -> bool:
+    def has_applied(self, key: str | None, request: str) -> bool:
+        """Tell whether this request was already applied under this key. Raises if another request used the key."""
         if key is None or key not in self.keys:
             return False
         if self.steps[self.keys.index(key)].request != request:
@@ -103,29 +94,37 @@ class Edit:
             )
         return True
 
-    def expect(self, revision: int | None) -> None:
-        if revision not in (None, self.revision):
-            detail = f"The edit is at revision {self.revision}, not {revision}. Read it with get_edit, then try again."
-            raise VideoContextError("REVISION_CONFLICT", detail)
+    def check_revision(self, expected: int | None) -> None:
+        """Raise REVISION_CONFLICT if a revision is expected and the edit is at another."""
+        if expected not in (None, self.revision):
+            raise VideoContextError(
+                "REVISION_CONFLICT",
+                f"The edit is at revision {self.revision}, not {expected}.",
+                "Read it with get_edit, then try again.",
+            )
 
 
 def fingerprint(*request: object) -> str:
+    """Return a short digest of the values. It is stored, so the same values must always give the same one."""
     return hashlib.sha256(ascii(request).encode()).hexdigest()[:16]
 
 
 def load(notebook: Notebook, edit_id: str, revision: int | None = None) -> Edit:
-    known = edits.names(notebook)
-    found = edit_id if edit_id in known else next((each for each, name in known.items() if name == edit_id), None)
-    if not found:
-        raise VideoContextError(
-            "INVALID_ARGUMENT", f"There is no edit {text.clean(edit_id)[:60]!r}. get_edit with no id lists them."
-        )
-    rows = edits.steps(notebook, found)[:revision]
-    return Edit(found, known[found], [Step.model_validate_json(body) for _, body in rows], [key for key, _ in rows])
+    """Return the edit with that id, or else the newest with that name, as it is now or as it was at a revision."""
+    names = edits.names(notebook)
+    if edit_id not in names:
+        with_that_name = [each for each, name in names.items() if name == edit_id]
+        if not with_that_name:
+            problem = f"There is no edit {text.clean(edit_id)[:60]!r}."
+            raise VideoContextError("INVALID_ARGUMENT", problem, "get_edit with no id lists them.")
+        edit_id = with_that_name[0]
+    rows = edits.steps(notebook, edit_id)[:revision]
+    steps = [Step.model_validate_json(body) for _, body in rows]
+    return Edit(edit_id, names[edit_id], steps, [key for key, _ in rows])
 
 
 def create(notebook: Notebook, edit: Edit) -> Edit:
-    """An edit that exists under that id is returned as it is."""
+    """Save a new edit and return it. If one exists under that id, return that one instead."""
     with notebook.writing():
         if edit.id in edits.names(notebook):
             return load(notebook, edit.id)
@@ -135,8 +134,8 @@ def create(notebook: Notebook, edit: Edit) -> Edit:
     return edit
 
 
-def under_free_name(notebook: Notebook, edit: Edit) -> Edit:
-    """The edit with an id made from its steps, and a name that no other edit has, such as "teaser (2)"."""
+def with_unique_name(notebook: Notebook, edit: Edit) -> Edit:
+    """Return the edit with an id made from its steps, and a name that no other edit has, such as "teaser (2)"."""
     known = edits.names(notebook)
     taken = set(known.values())
     digest = edit.digest
@@ -150,12 +149,13 @@ def under_free_name(notebook: Notebook, edit: Edit) -> Edit:
 
 
 def append(notebook: Notebook, edit: Edit, step: Step, key: str | None, expected: int | None) -> Edit:
+    """Save one more step and return the edit after it. A retry with the same key changes nothing."""
     with notebook.writing():
         if len(edits.steps(notebook, edit.id)) != edit.revision:
             edit = load(notebook, edit.id)
-        if edit.has_done(key, step.request):
+        if edit.has_applied(key, step.request):
             return edit
-        edit.expect(expected)
+        edit.check_revision(expected)
         edit = edit.after(step, key)
         edits.add_step(notebook, edit.id, edit.revision, key, step.model_dump_json(exclude_defaults=True))
     return edit

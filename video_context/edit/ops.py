@@ -1,4 +1,7 @@
-"""The operations that change a timeline. Times are the edit's own, except where they say `source`."""
+"""The operations that change a timeline. Times are the edit's own, except where they say `source`.
+
+They are stored in edit logs, so their fields must not change. Their docstrings are part of a tool's schema.
+"""
 
 from typing import Annotated, Literal
 
@@ -7,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from video_context.core.arguments import Timestamp
 
 Text = Annotated[str, Field(max_length=500)]
-Seconds = Annotated[float, Field(ge=0, le=60)]
+FadeSeconds = Annotated[float, Field(ge=0, le=60)]
 Side = Annotated[int, Field(ge=16, le=8192, multiple_of=2)]
 
 
@@ -16,7 +19,7 @@ class _Op(BaseModel):
 
 
 class Add(_Op):
-    """A span of video_id's source, a note's span, or the nth hit of a query. At the end, or inserted at `at`."""
+    """Add a span of video_id's source, a note's span, or the nth hit of a query, at the end or at `at`."""
 
     op: Literal["add"]
     video_id: str | None = None
@@ -30,12 +33,14 @@ class Add(_Op):
 
 
 class Split(_Op):
+    """Split a clip in two."""
+
     op: Literal["split"]
     at: Timestamp
 
 
 class Trim(_Op):
-    """New ends, as source times."""
+    """Give a clip new ends, as source times."""
 
     op: Literal["trim"]
     clip_id: str
@@ -45,7 +50,7 @@ class Trim(_Op):
 
 
 class Move(_Op):
-    """With ripple, `at` is a time in the edit without the clip."""
+    """Move a clip. With ripple, `at` is a time in the edit without the clip."""
 
     op: Literal["move"]
     clip_id: str
@@ -54,25 +59,29 @@ class Move(_Op):
 
 
 class Reorder(_Op):
+    """Put all clips in this order."""
+
     op: Literal["reorder"]
     clip_ids: list[str]
 
 
 class Remove(_Op):
+    """Remove a clip. ripple closes the gap."""
+
     op: Literal["remove"]
     clip_id: str
     ripple: bool = True
 
 
 class Cut(_Op):
-    """Take these [start, end] ranges out, and close up."""
+    """Remove these [start, end] ranges, and close the gaps."""
 
     op: Literal["cut"]
     ranges: list[tuple[Timestamp, Timestamp]]
 
 
 class Volume(_Op):
-    """Of one clip, or of all."""
+    """Set the volume of one clip, or of all."""
 
     op: Literal["volume"]
     gain_db: Annotated[float, Field(ge=-96, le=24)]
@@ -80,22 +89,24 @@ class Volume(_Op):
 
 
 class Fade(_Op):
-    """Of picture and sound, in seconds."""
+    """Fade picture and sound, in seconds."""
 
     op: Literal["fade"]
     clip_id: str
-    fade_in: Seconds = 0
-    fade_out: Seconds = 0
+    fade_in: FadeSeconds = 0
+    fade_out: FadeSeconds = 0
 
 
-class Captions(_Op):
-    """Replace the captions with these [start, end, text]. They stay with their clips through later changes."""
+class SetCaptions(_Op):
+    """Replace the captions with these [start, end, text]. They move with their clips."""
 
     op: Literal["captions"]
     cues: list[tuple[Timestamp, Timestamp, Text]]
 
 
-class Output(_Op):
+class SetFormat(_Op):
+    """Set the size and frame rate."""
+
     op: Literal["format"]
     width: Side | None = None
     height: Side | None = None
@@ -103,5 +114,6 @@ class Output(_Op):
 
 
 Op = Annotated[
-    Add | Split | Trim | Move | Reorder | Remove | Cut | Volume | Fade | Captions | Output, Field(discriminator="op")
+    Add | Split | Trim | Move | Reorder | Remove | Cut | Volume | Fade | SetCaptions | SetFormat,
+    Field(discriminator="op"),
 ]

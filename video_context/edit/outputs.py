@@ -34,27 +34,32 @@ class Order(Record):
 
     @property
     def path(self) -> Path:
+        """The file to render."""
         return paths.from_uri(self.output)
 
     @property
     def staging(self) -> Path:
+        """The hidden file that is written first, and gets the output's name once it has been checked."""
         return self.path.with_name(f".video-context-{self.attempt}.part")
 
     @property
     def receipt(self) -> Path:
-        return _receipt_of(self.path)
+        """The JSON file that records what the render was made from."""
+        return _receipt_path(self.path)
 
     @property
     def sheet(self) -> Path:
-        return _named(self.path, self.path.name, ".joins.jpg")
+        """The contact sheet of the frames at the joins."""
+        return _beside(self.path, self.path.name, ".joins.jpg")
 
     @property
     def subtitles(self) -> Path | None:
+        """The captions file beside the output, if one was asked for."""
         return paths.from_uri(self.captions_file) if self.captions_file else None
 
 
-def _named(output: Path, base: str, suffix: str) -> Path:
-    """A file beside the output. A name that would be too long is shortened, with a hash to keep it apart."""
+def _beside(output: Path, base: str, suffix: str) -> Path:
+    """Return a path beside the output. A name that would be too long is shortened, with a hash to keep it apart."""
     if len(os.fsencode(base + suffix)) > _NAME_BYTES:
         suffix = f"-{hashlib.sha256(os.fsencode(base)).hexdigest()[:8]}{suffix}"
         while len(os.fsencode(base + suffix)) > _NAME_BYTES:
@@ -62,25 +67,27 @@ def _named(output: Path, base: str, suffix: str) -> Path:
     return output.with_name(base + suffix)
 
 
-def _receipt_of(output: Path) -> Path:
-    return _named(output, output.name, ".receipt.json")
+def _receipt_path(output: Path) -> Path:
+    return _beside(output, output.name, ".receipt.json")
 
 
-def _read(receipt: Path) -> dict[str, Any]:
+def _read_receipt(receipt: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError):
-        if isinstance(found := json.loads(receipt.read_bytes()), dict):
+        found = json.loads(receipt.read_bytes())
+        if isinstance(found, dict):
             return found
     return {}
 
 
 def own_receipt(order: Order, render_id: str) -> dict[str, Any] | None:
-    """The receipt that this very render left earlier, if it is as it was written."""
-    receipt = _read(order.receipt)
+    """Return the receipt that this very render left earlier, if it is as it was written."""
+    receipt = _read_receipt(order.receipt)
     seal = receipt.pop(_SEAL, None)
     return receipt if receipt.get("render_id") == render_id and seal in (None, _seal(receipt)) else None
 
 
 def save_receipt(order: Order, receipt: dict[str, Any]) -> None:
+    """Write the receipt with a hash of itself, by which a later change to it is noticed."""
     sealed = receipt | {_SEAL: _seal(receipt)}
     files.save(order.receipt, json.dumps(sealed, ensure_ascii=False, indent=1).encode())
 
@@ -90,7 +97,7 @@ def _seal(receipt: dict[str, Any]) -> str:
 
 
 def save_unless_there(path: Path, data: bytes) -> None:
-    """What the same render left there earlier is either the same or has been corrected, and stays."""
+    """Write a file unless the same render left it earlier, in which case the user may have corrected it."""
     if not os.path.lexists(path):
         files.save(path, data)
 
@@ -109,24 +116,25 @@ def _check_name(path: Path) -> None:
         (folder / path.name).lstat()
     except OSError as error:
         if error.errno in (errno.ENAMETOOLONG, errno.ENOTDIR):
-            detail = f"{text.readable(path)[:300]} cannot be written: {error.strerror}. Choose another name."
-            raise VideoContextError("INVALID_ARGUMENT", detail) from None
+            problem = f"{text.readable(path)[:300]} cannot be written: {error.strerror}."
+            raise VideoContextError("INVALID_ARGUMENT", problem, "Choose another name.") from None
 
 
 def captions_path(output: Path, edit_id: str) -> Path:
-    """Where an edit's captions go: the output's name with .srt, or another if an ingest would misread that.
+    """Return where an edit's captions go: the output's name with .srt, or another if an ingest would misread that.
 
     Captions that pair with some other recording in the folder would become that recording's transcript.
     """
-    options = [output if output.suffix.lower() == ".srt" else output.with_suffix(".srt")]
-    if options[0] != output:
-        options.append(_named(output, output.name, ".srt"))
-    options.append(_named(output, output.stem, ".edit.srt"))
+    if output.suffix.lower() == ".srt":
+        options = [output]
+    else:
+        options = [output.with_suffix(".srt"), _beside(output, output.name, ".srt")]
+    options.append(_beside(output, output.stem, ".edit.srt"))
     for path in options:
         if not _pairs_with_another(path, output, edit_id):
             return path
-    detail = f"Captions for {text.readable(output)} would be taken for those of another recording there."
-    raise VideoContextError("INVALID_ARGUMENT", f"{detail} Choose another name.")
+    problem = f"Captions for {text.readable(output)} would be taken for those of another recording there."
+    raise VideoContextError("INVALID_ARGUMENT", problem, "Choose another name.")
 
 
 def _pairs_with_another(captions: Path, output: Path, edit_id: str) -> bool:
@@ -136,7 +144,7 @@ def _pairs_with_another(captions: Path, output: Path, edit_id: str) -> bool:
     except OSError:
         return False
     alike = [path for path in media if _share_a_start(path.stem.casefold(), base)]
-    others = [path for path in alike if path != output and _read(_receipt_of(path)).get("edit_id") != edit_id]
+    others = [path for path in alike if path != output and _read_receipt(_receipt_path(path)).get("edit_id") != edit_id]
     if not others:
         return False
     # Ingest's own rule is asked, about empty files of the same names.

@@ -6,6 +6,8 @@ from video_context.core.results import Failure, ImageResult, Result, TimeRange
 
 
 class ClipEntry(TimeRange):
+    """One clip, with its place in the edit and in its source."""
+
     clip_id: str
     video_id: str
     source_start_seconds: float
@@ -17,7 +19,9 @@ class ClipEntry(TimeRange):
     fade_out: float = 0
 
 
-class Edit(Result):
+class EditState(Result):
+    """An edit at one revision: its format, its length and its clips."""
+
     edit_id: str
     name: str
     revision: int
@@ -33,19 +37,25 @@ class Edit(Result):
     next_offset: int | None = None
 
 
-class Edits(Result):
+class EditList(Result):
+    """The edits in the notebook, newest first."""
+
     edits: dict[str, str]  # names by id
     next_offset: int | None = None
 
 
 class PlannedCut(TimeRange):
+    """One span that a recipe removes, adds or captions, in the edit's time."""
+
     reason: str
     words: str
     video_id: str | None = None
     source_start_seconds: float | None = None
 
 
-class Plan(Result):
+class CutPlan(Result):
+    """What a recipe would do to an edit, or has done if `applied` is true."""
+
     edit_id: str
     revision: int
     applied: bool
@@ -61,12 +71,16 @@ ProblemKind = Literal["level_jump", "click", "black", "frozen", "drift", "cut_of
 
 
 class JoinProblem(Result):
+    """One fault that the check of a render found."""
+
     at_seconds: float
     kind: ProblemKind
     detail: str
 
 
 class RenderCheck(Result):
+    """The verdict of the check that follows every render."""
+
     passed: bool
     join_count: int
     problem_count: int
@@ -74,6 +88,8 @@ class RenderCheck(Result):
 
 
 class Render(ImageResult):
+    """The state of a render job, with its files and its check once it is done."""
+
     render_id: str
     edit_id: str
     stage: str
@@ -89,6 +105,8 @@ class Render(ImageResult):
 
 
 class EditExport(Result):
+    """The file that an edit was exported to, and what of the edit its format could not hold."""
+
     file_path: str
     not_carried: list[str]
     note: str | None = None

@@ -1,12 +1,12 @@
 """A timeline, and what each operation does to it. Positions and lengths are whole frames of the edit's rate."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import count, pairwise
+from typing import NamedTuple, assert_never
 
 from pydantic import Field
 
@@ -14,12 +14,15 @@ from video_context.core import clock, limits, text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Record, Segment, Span, standard_rate
 from video_context.edit import ops
-from video_context.edit import results as edit_results
 from video_context.sources import urls
 
+_DEFAULT_RATE = Fraction(25)  # frames a second, of an edit that has no clip yet
+_END_SLACK_SECONDS = 0.5  # A span may end this far past its source, since callers round durations.
+_LAST_FRAME_SLACK = Fraction(1, 4)  # A last frame counts if the source fills all but this much of it.
 
-class Source(Record):
-    """What an edit knows of a video, so that it outlives the video's index."""
+
+class EditSource(Record):
+    """What an edit knows of a video. It is stored in the edit's log, so that it outlives the video's index."""
 
     video_id: str
     title: str
@@ -36,12 +39,20 @@ class Source(Record):
 
     @property
     def public_locator(self) -> str:
-        """For a receipt or another editor. A URL that was saved in format 1 may hold a secret."""
+        """The locator to put in a receipt or an export. A URL that was saved in format 1 may hold a secret."""
         return self.locator if self.locator.startswith("file:") else urls.public(self.locator)
 
 
+class ClipCaption(NamedTuple):
+    """A caption of a clip. Its times are seconds in the source, so that it moves with the clip."""
+
+    start: Fraction
+    end: Fraction
+    text: str
+
+
 class Clip(NamedTuple):
-    """Picture and sound together."""
+    """A span of one source's picture and sound, at a place in the edit."""
 
     id: str
     video_id: str
@@ -53,59 +64,54 @@ class Clip(NamedTuple):
     gain_db: float = 0
     fade_in: float = 0
     fade_out: float = 0
-    captions: tuple[tuple[Fraction, Fraction, str], ...] = ()  # in source seconds
+    captions: tuple[ClipCaption, ...] = ()
 
     @property
     def end(self) -> int:
+        """The number of the first frame of the edit after the clip."""
         return self.position + self.length
 
 
 @dataclass
 class Timeline:
-    sources: dict[str, Source] = field(default_factory=dict)
+    """The clips of an edit in order, without overlaps, and the sources that they come from."""
+
+    sources: dict[str, EditSource] = field(default_factory=dict)
     clips: list[Clip] = field(default_factory=list)  # the one track so far
     format: MediaFormat | None = None
-    _chosen: dict[str, object] = field(default_factory=dict)  # before the first clip
+    _format_overrides: dict[str, object] = field(default_factory=dict)  # set by `format` operations
     _indexes: dict[str, int] = field(default_factory=dict)  # where each clip was last seen
     _ids: Iterator[str] = field(default_factory=lambda: iter(()))
 
     @property
     def rate(self) -> Fraction:
-        return self.format.rate if self.format else Fraction(25)
+        """The edit's frames a second."""
+        return self.format.rate if self.format else _DEFAULT_RATE
 
     @property
     def length(self) -> int:
+        """The edit's length in frames."""
         return self.clips[-1].end if self.clips else 0
 
     @property
-    def used_sources(self) -> list[Source]:
-        """In order of their first clip."""
+    def used_sources(self) -> list[EditSource]:
+        """The sources that have a clip, in the order of their first one."""
         return [self.sources[name] for name in dict.fromkeys(clip.video_id for clip in self.clips)]
 
     def seconds(self, frames: int) -> float:
+        """Convert frames of the edit to seconds, rounded to microseconds."""
         return round(float(frames / self.rate), 6)
 
     def source_end(self, clip: Clip) -> Fraction:
+        """Return the exact time in its source at which a clip ends."""
         return clip.start + clip.length / self.rate
 
     def source_span(self, clip: Clip) -> Span:
+        """Return the start and end of a clip in its source, in seconds."""
         return float(clip.start), float(self.source_end(clip))
 
-    def described(self, clip: Clip) -> edit_results.ClipEntry:
-        return edit_results.ClipEntry(
-            clip_id=clip.id,
-            start_seconds=self.seconds(clip.position),
-            end_seconds=self.seconds(clip.end),
-            source_start_seconds=round(float(clip.start), 6),
-            source_end_seconds=round(float(self.source_end(clip)), 6),
-            **{
-                name: getattr(clip, name)
-                for name in ("video_id", "reason", "note_id", "gain_db", "fade_in", "fade_out")
-            },
-        )
-
     def captions(self) -> list[Segment]:
-        """The cues at the edit's times. The parts of one that meet at a join are one cue again."""
+        """Return the captions at the edit's times. The parts of one that meet at a join are one cue again."""
         cues: list[Segment] = []
         open_at: dict[tuple[int, str], int] = {}  # the index of each cue that lasts to a clip's end, by frame and text
         for clip in self.clips:
@@ -127,42 +133,73 @@ class Timeline:
         return cues
 
     def apply(self, batch: list[ops.Op], revision: int) -> None:
-        """A new clip's id comes from the revision that made it, so that no undo ever frees it for another."""
-        self._ids = (f"c{revision}.{number}" for number in range(1, 10**9))
+        """Apply a batch of operations in place. If one is invalid this raises, and the timeline must be discarded.
+
+        A new clip's id comes from the revision that made it, so that no undo ever frees it for another.
+        """
+        self._ids = (f"c{revision}.{number}" for number in count(1))
         for index, op in enumerate(batch):
             try:
-                getattr(self, f"_{op.op}")(op)
+                self._apply_op(op)
             except VideoContextError as error:
-                raise refusal(index, op, error) from None
+                raise op_error(index, op, error) from None
         limits.check("The edit's length in seconds", self.seconds(self.length), limits.DURATION_SECONDS, "Shorten it.")
 
     def frame_at(self, time: float | str) -> int:
+        """Return the frame of the edit that is nearest to a time."""
         return round(Fraction(clock.parse(time)) * self.rate)
+
+    def _apply_op(self, op: ops.Op) -> None:
+        match op.op:
+            case "add":
+                self._add(op)
+            case "split":
+                self._split(op)
+            case "trim":
+                self._trim(op)
+            case "move":
+                self._move(op)
+            case "reorder":
+                self._reorder(op)
+            case "remove":
+                self._remove(op)
+            case "cut":
+                self._cut(op)
+            case "volume":
+                self._volume(op)
+            case "fade":
+                self._fade(op)
+            case "captions":
+                self._captions(op)
+            case "format":
+                self._format(op)
+            case _:
+                assert_never(op)
 
     def _index(self, clip_id: str) -> int:
         index = self._indexes.get(clip_id, len(self.clips))
         if index >= len(self.clips) or self.clips[index].id != clip_id:
             self._indexes = {clip.id: index for index, clip in enumerate(self.clips)}
         if clip_id not in self._indexes:
-            raise _invalid(f"There is no clip {text.clean(clip_id)[:40]!r}. get_edit lists them.")
+            raise _invalid(f"There is no clip {text.clean(clip_id)[:40]!r}.", "get_edit lists them.")
         return self._indexes[clip_id]
 
-    def _span(self, source: Source, start: float, end: float) -> tuple[Fraction, int]:
-        """From a frame of the source, for whole frames of the edit."""
-        if end > source.duration + 0.5:
+    def _span(self, source: EditSource, start: float, end: float) -> tuple[Fraction, int]:
+        """Return the start of a span on a frame of the source, and its length in whole frames of the edit."""
+        if end > source.duration + _END_SLACK_SECONDS:
             raise _invalid(f"end is past the end of the source, which is {source.duration:g} s long.")
         first = round(Fraction(start) * source.format.rate) / source.format.rate
         length = min(
             round((Fraction(end) - first) * self.rate),
-            math.floor((Fraction(source.duration) - first) * self.rate + Fraction(1, 4)),
+            math.floor((Fraction(source.duration) - first) * self.rate + _LAST_FRAME_SLACK),
         )
         length = self._within_source(source, first, length)
         if length < 1:
             raise _invalid("The span is shorter than one frame.")
         return first, length
 
-    def _within_source(self, source: Source, start: Fraction, length: int) -> int:
-        """The length, less any last frame that the source would not fill."""
+    def _within_source(self, source: EditSource, start: Fraction, length: int) -> int:
+        """Return the length, less any last frame that the source would not fill."""
         if source.exact_end is None:
             return length
         return min(length, math.floor((source.exact_end - start) * self.rate))
@@ -172,10 +209,11 @@ class Timeline:
             self.clips[index:] = [clip._replace(position=clip.position + frames) for clip in self.clips[index:]]
 
     def _part(self, clip: Clip, low: int, high: int, clip_id: str) -> Clip:
+        """Return the part of a clip between two frames of the edit, with the fades and captions that fall in it."""
         start = clip.start + (low - clip.position) / self.rate
         end = start + (high - low) / self.rate
-        begun, last = (bisect_right(clip.captions, time, key=lambda cue: cue[0]) for time in (start, end))
-        still_up = tuple(cue for cue in clip.captions[:begun] if cue[1] > start)
+        begun, last = (bisect_right(clip.captions, time, key=lambda cue: cue.start) for time in (start, end))
+        still_showing = tuple(cue for cue in clip.captions[:begun] if cue.end > start)
         return clip._replace(
             id=clip_id,
             start=start,
@@ -183,37 +221,41 @@ class Timeline:
             length=high - low,
             fade_in=clip.fade_in if low == clip.position else 0.0,
             fade_out=clip.fade_out if high == clip.end else 0.0,
-            captions=still_up + clip.captions[begun:last],
+            captions=still_showing + clip.captions[begun:last],
         )
 
     def _divide(self, frame: int) -> int:
-        """Makes a boundary at the frame, and returns the index of the first clip after it."""
+        """Split any clip that spans the frame, and return the index of the first clip after it."""
         index = bisect_right(self.clips, frame, key=lambda clip: clip.end)
-        if index < len(self.clips) and (clip := self.clips[index]).position < frame:
-            self.clips[index : index + 1] = (
-                self._part(clip, clip.position, frame, clip.id),
-                self._part(clip, frame, clip.end, next(self._ids)),
-            )
-            return index + 1
-        return index
+        if index == len(self.clips) or self.clips[index].position >= frame:
+            return index
+        clip = self.clips[index]
+        self.clips[index : index + 1] = (
+            self._part(clip, clip.position, frame, clip.id),
+            self._part(clip, frame, clip.end, next(self._ids)),
+        )
+        return index + 1
 
     def _insert(self, clip: Clip, ripple: bool) -> None:
         after = bisect_right(self.clips, clip.position, key=lambda other: other.end)
         if not ripple and after < len(self.clips) and self.clips[after].position < clip.end:
-            raise _invalid(f"It would overlap {self.clips[after].id}. Make room, or use ripple.")
+            raise _invalid(f"It would overlap {self.clips[after].id}.", "Make room, or use ripple.")
         index = self._divide(clip.position)
-        self._shift(index, clip.length if ripple else 0)
+        if ripple:
+            self._shift(index, clip.length)
         self.clips.insert(index, clip)
 
     def _take(self, clip_id: str, ripple: bool) -> Clip:
-        clip = self.clips.pop(index := self._index(clip_id))
-        self._shift(index, -clip.length if ripple else 0)
+        index = self._index(clip_id)
+        clip = self.clips.pop(index)
+        if ripple:
+            self._shift(index, -clip.length)
         return clip
 
     def _add(self, op: ops.Add) -> None:
         source = self.sources[op.video_id or ""]
         if not self.format:
-            self.format = source.format.model_copy(update={"timecode": None, **self._chosen})
+            self.format = source.format.model_copy(update={"timecode": None, **self._format_overrides})
         if not self.format.width and source.format.width:
             self.format = self.format.model_copy(update={"width": source.format.width, "height": source.format.height})
         start, length = self._span(
@@ -243,7 +285,7 @@ class Timeline:
         del self.clips[index]
         position = clip.position + round((start - clip.start) * self.rate)
         if position < 0:
-            raise _invalid("It would begin before the edit does. Use ripple.")
+            raise _invalid("It would begin before the edit does.", "Use ripple.")
         self._insert(clip._replace(start=start, length=length, position=position), ripple=False)
 
     def _move(self, op: ops.Move) -> None:
@@ -262,70 +304,76 @@ class Timeline:
 
     def _cut(self, op: ops.Cut) -> None:
         ranges = sorted((self.frame_at(start), self.frame_at(end)) for start, end in op.ranges)
-        if any(not start < end <= self.length for start, end in ranges) or any(
-            a[1] > b[0] for a, b in pairwise(ranges)
-        ):
+        within_edit = all(start < end <= self.length for start, end in ranges)
+        overlapping = any(end > next_start for (_, end), (next_start, _) in pairwise(ranges))
+        if overlapping or not within_edit:
             raise _invalid(
                 f"Ranges must last a frame or more, not overlap, and end by {self.seconds(self.length):g} s."
             )
-        kept, waiting, removed = [], ranges[::-1], 0
+        kept = []
+        pending = ranges[::-1]  # The next range is the last.
+        removed_frames = 0
         for clip in self.clips:
-            low, first = clip.position, True
+            low = clip.position
+            is_first_part = True
             rest = clip
             while low < clip.end:
-                while waiting and waiting[-1][0] <= low:
-                    start, end = waiting[-1]
+                while pending and pending[-1][0] <= low:
+                    start, end = pending[-1]
                     if end > clip.end:
                         low = clip.end
                         break
-                    low, removed = max(low, end), removed + end - start
-                    waiting.pop()
-                high = min(clip.end, waiting[-1][0]) if waiting else clip.end
+                    low = max(low, end)
+                    removed_frames += end - start
+                    pending.pop()
+                high = min(clip.end, pending[-1][0]) if pending else clip.end
                 if low < high:
                     rest = self._part(rest, low, clip.end, clip.id)  # so that no part looks at passed captions again
-                    part = self._part(rest, low, high, clip.id if first else next(self._ids))
-                    kept.append(part._replace(position=low - removed))
-                    low, first = high, False
+                    part = self._part(rest, low, high, clip.id if is_first_part else next(self._ids))
+                    kept.append(part._replace(position=low - removed_frames))
+                    low = high
+                    is_first_part = False
         self.clips = kept
 
     def _volume(self, op: ops.Volume) -> None:
-        for index in range(len(self.clips)) if op.clip_id is None else [self._index(op.clip_id)]:
+        indexes = range(len(self.clips)) if op.clip_id is None else [self._index(op.clip_id)]
+        for index in indexes:
             self.clips[index] = self.clips[index]._replace(gain_db=op.gain_db)
 
     def _fade(self, op: ops.Fade) -> None:
-        clip = self.clips[index := self._index(op.clip_id)]
+        index = self._index(op.clip_id)
+        clip = self.clips[index]
         if op.fade_in + op.fade_out > self.seconds(clip.length) + 1e-6:
             raise _invalid(f"The fades are longer than the clip, which lasts {self.seconds(clip.length):g} s.")
         self.clips[index] = clip._replace(fade_in=op.fade_in, fade_out=op.fade_out)
 
-    def _captions(self, op: ops.Captions) -> None:
-        attached: list[list[tuple[Fraction, Fraction, str]]] = [[] for _ in self.clips]
-        for low, high, words in sorted(
-            (self.frame_at(start), self.frame_at(end), text.clean(words)) for start, end, words in op.cues
-        ):
-            index, covered = bisect_right(self.clips, low, key=lambda clip: clip.end), False
-            while words and low < high and index < len(self.clips) and (clip := self.clips[index]).position < high:
-                start, end = (
-                    clip.start + (frame - clip.position) / self.rate
-                    for frame in (max(low, clip.position), min(high, clip.end))
-                )
-                attached[index].append((start, end, words))
-                index, covered = index + 1, True
-            if not covered:
+    def _captions(self, op: ops.SetCaptions) -> None:
+        attached: list[list[ClipCaption]] = [[] for _ in self.clips]
+        cues = sorted((self.frame_at(start), self.frame_at(end), text.clean(words)) for start, end, words in op.cues)
+        for low, high, words in cues:
+            first = bisect_right(self.clips, low, key=lambda clip: clip.end)
+            stop = bisect_left(self.clips, high, key=lambda clip: clip.position)
+            if not words or low >= high or first >= stop:
                 raise _invalid(f"The caption at {self.seconds(low):g} s is empty, or covers no clip.")
-        self.clips = [clip._replace(captions=tuple(cues)) for clip, cues in zip(self.clips, attached, strict=True)]
+            for index in range(first, stop):
+                clip = self.clips[index]
+                start = clip.start + (max(low, clip.position) - clip.position) / self.rate
+                end = clip.start + (min(high, clip.end) - clip.position) / self.rate
+                attached[index].append(ClipCaption(start, end, words))
+        self.clips = [clip._replace(captions=tuple(each)) for clip, each in zip(self.clips, attached, strict=True)]
 
-    def _format(self, op: ops.Output) -> None:
+    def _format(self, op: ops.SetFormat) -> None:
         if bool(op.width) != bool(op.height):
             raise _invalid("Give both width and height.")
         limits.check(
             "The pixel count of a frame", (op.width or 0) * (op.height or 0), limits.FRAME_PIXELS, "Choose 8K or less."
         )
         wanted = {"width": op.width, "height": op.height, "rate": op.fps and standard_rate(op.fps)}
-        self._chosen |= {name: value for name, value in wanted.items() if value}
+        self._format_overrides |= {name: value for name, value in wanted.items() if value}
         if self.format:
-            before, self.format = self.rate, self.format.model_copy(update=self._chosen)
-            self._conform_clips(before)
+            earlier_rate = self.rate
+            self.format = self.format.model_copy(update=self._format_overrides)
+            self._conform_clips(earlier_rate)
 
     def _conform_clips(self, earlier_rate: Fraction) -> None:
         """Move every edge to the nearest frame of the new rate, closing up where that would outlast a source."""
@@ -341,9 +389,11 @@ class Timeline:
         self.clips = conformed
 
 
-def _invalid(why: str) -> VideoContextError:
-    return VideoContextError("INVALID_ARGUMENT", why)
+def _invalid(problem: str, hint: str | None = None) -> VideoContextError:
+    return VideoContextError("INVALID_ARGUMENT", problem, hint)
 
 
-def refusal(index: int, op: ops.Op, error: VideoContextError) -> VideoContextError:
-    return VideoContextError(error.code, f"ops[{index}] ({op.op}): {error.detail} Nothing was applied.")
+def op_error(index: int, op: ops.Op, error: VideoContextError) -> VideoContextError:
+    """Return the error with the place in its batch of the operation that caused it."""
+    problem = f"ops[{index}] ({op.op}): {error.problem} Nothing was applied."
+    return VideoContextError(error.code, problem, error.hint, error.retryable)

@@ -1,1 +1,1 @@
-"""Transcripts and mentions as pages and files. It reads the index and never changes it."""
+"""Transcripts as replies and as files. `format_table.py` lists the formats."""

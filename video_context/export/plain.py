@@ -14,9 +14,10 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "＝", "＋", "－", "＠")
 
 
 def as_txt(document: Document) -> str:
-    lines = [f"# {document.title}", *(f"# {name}: {value}" for name, value in document.facts())]
+    """Return timestamped paragraphs, under a header of lines that begin with "#"."""
+    lines = [f"# {document.title}", *(f"# {name}: {value}" for name, value in document.header())]
     speaker = None
-    for part in document.flow(grouping.ENOUGH_WORDS, grouping.MOST_WORDS):
+    for part in document.parts(grouping.ENOUGH_WORDS, grouping.MOST_WORDS):
         if isinstance(part, Chapter):
             lines.append(f"# Chapter: {part.title}")
         elif isinstance(part, Passage):
@@ -27,33 +28,42 @@ def as_txt(document: Document) -> str:
 
 
 def as_json(document: Document) -> str:
+    """Return the header, the chapters and the segments with their words' times."""
     segments = [
         {"start": start, "end": end, "text": text, "speaker": speaker}
         | {"words": [{"start": word.start, "end": word.end, "text": word.text} for word in joined_pieces(words)]}
         for start, end, text, speaker, words in document.segments
     ]
-    facts = document.facts()
+    header = document.header()
     whole = {
         "title": document.title,
-        **{name.lower(): value for name, value in facts if name not in ("Note", "Text")},
-        "text_source": dict(facts)["Text"],
-        "notes": [value for name, value in facts if name == "Note"],
-        "chapters": [part._asdict() for part in document.flow() if isinstance(part, Chapter)],
+        **{name.lower(): value for name, value in header if name not in ("Note", "Text")},
+        "text_source": dict(header)["Text"],
+        "notes": [value for name, value in header if name == "Note"],
+        "chapters": [part._asdict() for part in document.parts() if isinstance(part, Chapter)],
         "segments": segments,
     }
     return json.dumps(whole, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
 def as_csv(document: Document) -> str:
+    """Return one row for each segment."""
     rows = (
-        (s.start, s.end, clock.stamp(s.start), s.speaker, document.video.about.chapter_at(s.start), s.text)
-        for s in document.segments
+        (
+            each.start,
+            each.end,
+            clock.stamp(each.start),
+            each.speaker,
+            document.video.about.chapter_at(each.start),
+            each.text,
+        )
+        for each in document.segments
     )
     return table(["start_seconds", "end_seconds", "time", "speaker", "chapter", "text"], rows)
 
 
 def table(header: list[str], rows: Iterable[Sequence[object]]) -> str:
-    """With the mark that makes Excel read UTF-8, and a quote before any text that it would run as a formula."""
+    """Return CSV with the mark that makes Excel read UTF-8, and a quote before text that it would run as a formula."""
     out = io.StringIO()
     writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(header)

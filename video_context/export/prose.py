@@ -23,10 +23,12 @@ figure{margin:2.5rem 0 1rem;break-inside:avoid}img{max-width:100%;border:1px sol
 
 
 def slide_name(number: int) -> str:
+    """Return the name of the file for a slide's picture."""
     return f"slide-{number:04}.jpg"
 
 
 def safe_url(url: str) -> str:
+    """Return a URL with the characters escaped that could end a link in Markdown or XML."""
     return quote(url, safe="%/:?#&=+@,;~")
 
 
@@ -34,53 +36,62 @@ def _embedded(slide: Slide) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(slide.jpeg).decode()
 
 
-def plain(words: str) -> str:
-    """As Markdown that shows just these characters."""
+def escape_markdown(words: str) -> str:
+    """Return Markdown that shows just these characters."""
     return _MARKDOWN.sub(r"\\\1", words)
 
 
 def as_md(document: Document) -> str:
+    """Return Markdown, with each paragraph's time as a link to the video."""
+
     def time(seconds: float) -> str:
         link = document.link_at(seconds)
         return f"[{clock.stamp(seconds)}]({safe_url(link)})" if link else f"\\[{clock.stamp(seconds)}\\]"
 
-    blocks = [f"# {plain(document.title)}", "\n".join(f"- {name}: {plain(value)}" for name, value in document.facts())]
+    blocks = [
+        f"# {escape_markdown(document.title)}",
+        "\n".join(f"- {name}: {escape_markdown(value)}" for name, value in document.header()),
+    ]
     slides = 0
-    for part in document.flow():
+    for part in document.parts():
         if isinstance(part, Chapter):
-            blocks.append(f"## {plain(part.title)}")
+            blocks.append(f"## {escape_markdown(part.title)}")
         elif isinstance(part, Slide):
             slides += 1
             target = (
                 quote(f"{document.slide_folder}/{slide_name(slides)}") if document.slide_folder else _embedded(part)
             )
-            blocks.append(f"![Slide at {clock.stamp(part.start)}: {plain(' / '.join(part.lines[:8]))}]({target})")
+            blocks.append(
+                f"![Slide at {clock.stamp(part.start)}: {escape_markdown(' / '.join(part.lines[:8]))}]({target})"
+            )
         else:
-            speaker = f"**{plain(part.speaker)}:** " if part.speaker else ""
-            blocks.append(f"{time(part.start)} {speaker}{plain(part.text)}")
+            speaker = f"**{escape_markdown(part.speaker)}:** " if part.speaker else ""
+            blocks.append(f"{time(part.start)} {speaker}{escape_markdown(part.text)}")
     return "\n\n".join(blocks) + "\n"
 
 
 def as_html(document: Document) -> str:
+    """Return one HTML page with its pictures embedded, which runs no script and loads nothing."""
+
     def time(seconds: float, link: str | None) -> str:
         target = f' href="{escape(link)}"' if link else ""
         return f'<a class="time"{target}>{clock.stamp(seconds)}</a>'
 
-    facts = "".join(f"<dt>{name}</dt><dd>{escape(value)}</dd>" for name, value in document.facts())
+    header = "".join(f"<dt>{name}</dt><dd>{escape(value)}</dd>" for name, value in document.header())
     blocks = [
         f'<!doctype html>\n<html lang="{escape(document.language or "")}">',
         '<meta charset="utf-8">\n<meta name="viewport" content="width=device-width">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         f"<title>{escape(document.title)}</title>\n<style>{_STYLE}</style>",
-        f'<h1 dir="auto">{escape(document.title)}</h1>\n<dl>{facts}</dl>',
+        f'<h1 dir="auto">{escape(document.title)}</h1>\n<dl>{header}</dl>',
     ]
-    for part in document.flow():
+    for part in document.parts():
         if isinstance(part, Chapter):
             blocks.append(f'<h2 dir="auto">{escape(part.title)}</h2>')
         elif isinstance(part, Slide):
             picture = f'<img src="{_embedded(part)}" alt="{escape(" / ".join(part.lines))}">'
             blocks.append(
-                f"<figure>{picture}<figcaption>{time(part.start, document.link_to(part))}</figcaption></figure>"
+                f"<figure>{picture}<figcaption>{time(part.start, document.slide_link(part))}</figcaption></figure>"
             )
         else:
             speaker = f"<b>{escape(part.speaker)}:</b> " if part.speaker else ""

@@ -4,6 +4,8 @@ from video_context.core.results import Result
 
 
 class TranscriptPage(Result):
+    """A transcript or a part of it, as `text` or in the file at `file_path`."""
+
     video_id: str
     text: str | None = None
     segment_count: int
@@ -14,5 +16,7 @@ class TranscriptPage(Result):
 
 
 class ExportedFiles(Result):
+    """The paths that were written, and the ids of the videos that had nothing to export."""
+
     files: list[str]
     skipped: list[str]

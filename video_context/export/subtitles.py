@@ -1,4 +1,8 @@
-"""SRT and WebVTT, in cues of at most two short lines."""
+"""SRT and WebVTT in cues of at most two short lines, and ASS for drawing into a picture.
+
+pysubs2 writes only the ASS. It reads all text as ASS, so it would drop braces and backslash sequences from the
+others, and it writes no WebVTT voices.
+"""
 
 import html
 import re
@@ -6,45 +10,55 @@ import textwrap
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import NamedTuple
 
 from video_context.core import clock
 from video_context.core.records import Segment, Word
-from video_context.export.document import Document, label
+from video_context.export.document import Document, speaker_label
 
 LINE_CHARACTERS = 42
 # SRT has no escapes. An invisible joiner keeps a player from taking such words for styling or for a cue's times.
 _SRT_MARKUP = re.compile(r"(?<=<)(?=/?(?:[bius]|font|br|p|span)\b)|(?<=\{)(?=\\)|(?<=--)(?=>)", re.IGNORECASE)
 
 
+class _SubtitleCue(NamedTuple):
+    start: float
+    end: float
+    lines: list[str]
+    speaker: str | None
+
+
 def as_srt(document: Document) -> str:
+    """Return the document as SRT."""
     return srt(document.segments, document.speaker_before)
 
 
 def srt(segments: list[Segment], speaker_before: str | None = None) -> str:
+    """Return segments as SRT, with a speaker's name wherever the speaker changes."""
     cues = []
-    for number, (start, end, lines, _) in enumerate(_cues(segments, named=True, speaker_before=speaker_before), 1):
-        times = f"{clock.precise(start)} --> {clock.precise(end)}".replace(".", ",")
-        cues.append(f"{number}\n{times}\n" + _SRT_MARKUP.sub("\u2060", "\n".join(lines)) + "\n\n")
+    for number, cue in enumerate(_cues(segments, with_names=True, speaker_before=speaker_before), 1):
+        times = f"{clock.precise(cue.start)} --> {clock.precise(cue.end)}".replace(".", ",")
+        cues.append(f"{number}\n{times}\n" + _SRT_MARKUP.sub("\u2060", "\n".join(cue.lines)) + "\n\n")
     return "".join(cues)
 
 
 def as_vtt(document: Document) -> str:
-    header = "\n".join([document.title, *(f"{name}: {value}" for name, value in document.facts())])
+    """Return WebVTT, with the header as a note and the speakers as voices."""
+    header = "\n".join([document.title, *(f"{name}: {value}" for name, value in document.header())])
     cues = [f"WEBVTT\n\nNOTE\n{header.replace('-->', '→')}\n\n"]
-    for start, end, lines, speaker in _cues(document.segments, named=False):
-        voice, words = (
-            f"<v {html.escape(speaker, quote=False)}>" if speaker else "",
-            html.escape("\n".join(lines), quote=False),
-        )
-        cues.append(f"{clock.precise(start)} --> {clock.precise(end)}\n{voice}{words}\n\n")
+    for cue in _cues(document.segments, with_names=False):
+        voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker else ""
+        words = html.escape("\n".join(cue.lines), quote=False)
+        cues.append(f"{clock.precise(cue.start)} --> {clock.precise(cue.end)}\n{voice}{words}\n\n")
     return "".join(cues)
 
 
 def as_ass(segments: list[Segment], width: int, height: int, font: str) -> str:
-    """For drawing into a picture of that size."""
+    """Return an ASS script that draws the segments at the foot of a picture of that size."""
     from pysubs2 import SSAEvent, SSAFile, SSAStyle
 
-    script, size = SSAFile(), min(height / 14, width / 16)
+    script = SSAFile()
+    size = min(height / 14, width / 16)
     script.info |= {"PlayResX": str(width), "PlayResY": str(height)}
     margin = round(height * (0.18 if height > width else 0.06))  # clear of a phone's controls
     script.styles["Default"] = SSAStyle(fontname=font, fontsize=size, outline=size / 14, shadow=0, marginv=margin)
@@ -54,29 +68,28 @@ def as_ass(segments: list[Segment], width: int, height: int, font: str) -> str:
     return script.to_string("ass")
 
 
-def _cues(
-    segments: list[Segment], named: bool, speaker_before: str | None = None
-) -> Iterator[tuple[float, float, list[str], str | None]]:
-    """`named` puts a new speaker's name into the text."""
+def _cues(segments: list[Segment], with_names: bool, speaker_before: str | None = None) -> Iterator[_SubtitleCue]:
+    """Split the segments into cues of two lines. `with_names` puts a new speaker's name into the text."""
     speaker = None
     for segment in segments:
-        shown = label(segment.speaker, speaker_before)
-        speaker_before = segment.speaker
-        name = f"{shown}: " if named and shown and shown != speaker else ""
-        whole, speaker = name + segment.text, segment.speaker
+        label = speaker_label(segment.speaker, speaker_before)
+        name = f"{label}: " if with_names and label and label != speaker else ""
+        speaker = speaker_before = segment.speaker
+        whole = name + segment.text
         lines = [whole] if len(whole) <= LINE_CHARACTERS else _wrapped(whole)
-        start, position = segment.start, 0
+        start = segment.start
+        position = 0
         for index in range(0, len(lines), 2):
             for line in lines[index : index + 2]:
                 position = whole.index(line, position) + len(line)
             end = segment.end if index + 2 >= len(lines) else _time_of(segment, position + 1 - len(name))
             end = max(end, start + 0.001)
-            yield start, end, lines[index : index + 2], speaker
+            yield _SubtitleCue(start, end, lines[index : index + 2], speaker)
             start = end
 
 
 def _wrapped(whole: str) -> list[str]:
-    """In lines of like length, so that no cue is left with one word."""
+    """Break a text into lines of similar length, so that no cue is left with one word."""
 
     def wrap(width: int) -> list[str]:
         unspaced = " " not in whole or (not whole.isascii() and max(map(len, whole.split())) > LINE_CHARACTERS)
@@ -89,8 +102,9 @@ def _wrapped(whole: str) -> list[str]:
 
 
 def _time_of(segment: Segment, character: int) -> float:
-    words = segment.words or (Word(*segment[:3]),)
+    """Estimate when the character at that position of a segment's text is spoken."""
+    words = segment.words or (Word(segment.start, segment.end, segment.text),)
     offsets = [0, *accumulate(len(word.text) for word in words)]
     index = min(max(bisect_right(offsets, character) - 1, 0), len(words) - 1)
-    start, end, said = words[index]
-    return start + (end - start) * max(0, character - offsets[index] - 1) / len(said)
+    word = words[index]
+    return word.start + (word.end - word.start) * max(0, character - offsets[index] - 1) / len(word.text)

@@ -1,116 +1,58 @@
 """A transcript as one page of a reply, as a file, or as one of a folder of files."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
 
-from video_context.core import clock, text
-from video_context.core.arguments import TranscriptFormat
+from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.paging import Paged
 from video_context.core.records import Span
-from video_context.core.segments import with_whole_words
-from video_context.export import plain, prose, slides, subtitles, word
+from video_context.export import plain, prose
 from video_context.export.document import Document
 from video_context.export.files import check_free, safe_name, save
+from video_context.export.format_table import FORMATS, TranscriptFormat, format_of, render
+from video_context.export.loading import load_document
 from video_context.export.results import ExportedFiles, TranscriptPage
 from video_context.sources import local, naming
-from video_context.store import content, job_queue, videos
+from video_context.store import content, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
 WHOLE: Span = (0, math.inf)
-_CONTEXT_SECONDS = 120
-_WRITERS: dict[TranscriptFormat, Callable[[Document], str | bytes]] = {
-    "txt": plain.as_txt,
-    "json": plain.as_json,
-    "csv": plain.as_csv,
-    "srt": subtitles.as_srt,
-    "vtt": subtitles.as_vtt,
-    "md": prose.as_md,
-    "html": prose.as_html,
-    "docx": word.as_docx,
-}
 
 
-def render(document: Document, form: TranscriptFormat) -> bytes:
-    written = _WRITERS[form](document)
-    return written.encode() if isinstance(written, str) else written
+def read(
+    db: Database, video: Video, span: Span, file_format: TranscriptFormat, with_slides: bool, as_file: bool
+) -> Paged[TranscriptPage]:
+    """Return the transcript as text or, if that is asked for or it is not text alone, as the path of a file."""
+    if as_file or with_slides or FORMATS[file_format].binary:
+        written = _cached_file(db, video, span, file_format, with_slides)
+        return Paged(0, lambda _: written)
+    return _inline(db, video, span, file_format)
 
 
-def format_for(output: Path | None, asked: TranscriptFormat | None) -> TranscriptFormat:
-    suffix = output.suffix[1:].lower() if output else "txt"
-    for form in get_args(TranscriptFormat):
-        if form == (asked or {"markdown": "md", "htm": "html", "": "txt"}.get(suffix, suffix)):
-            return form  # type: ignore[no-any-return]
-    raise VideoContextError(
-        "INVALID_ARGUMENT", f"No format is called {suffix!r}.", f"Choose from {', '.join(_WRITERS)}."
-    )
+def as_bytes(db: Database, video: Video, span: Span, file_format: TranscriptFormat, with_slides: bool) -> bytes:
+    """Return the transcript as the bytes of a file."""
+    return render(load_document(db, video, span, file_format, with_slides), file_format)
 
 
-def load(
-    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, most_segments: float = math.inf
-) -> Document:
-    if with_slides and form not in ("md", "docx", "html"):
-        raise VideoContextError("INVALID_ARGUMENT", "Slides go with the formats md, docx and html.")
-    if span[0] > (video.about.duration or math.inf) and span[0] > (content.last_segment(db, video.key) or (0, 0))[1]:
-        raise VideoContextError(
-            "INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(video.about.duration or 0)}."
-        )
-    with db.reading():
-        video = naming.require(db, video.id)
-        if not video.transcript:
-            raise _not_ready(db, video)
-        if with_slides and not video.screen:
-            raise VideoContextError("STAGE_NOT_READY", "Its screen has not been read.", "Ingest it with visual=true.")
-        document = Document(video, naming.link(video), [], slides.within(db, video, span) if with_slides else [])
-        first = next(content.segments(db, video.key, *span), None)
-        if not first:
-            return document
-        # The segments around the range say who spoke before it, and may hold a part of its first or last word.
-        wider = max(0, first.start - _CONTEXT_SECONDS), span[1] + _CONTEXT_SECONDS
-        for segment in with_whole_words(content.segments(db, video.key, *wider, words=form in ("json", "srt", "vtt"))):
-            if segment.start < first.start:
-                document.speaker_before = segment.speaker
-                continue
-            if segment.start >= span[1]:
-                break
-            document.segments.append(segment)
-            if len(document.segments) >= most_segments:
-                break
-    return document
-
-
-def _not_ready(db: Database, video: Video) -> VideoContextError:
-    job = job_queue.find(db, video.id, "ingest")
-    if job and job.active:
-        hint = "Call get_ingest_status with wait_seconds."
-        return VideoContextError("STAGE_NOT_READY", "There is no transcript yet.", hint, retryable=True)
-    if job and job.error:
-        cause = job.error.as_error()
-        return VideoContextError(cause.code, f"There is no transcript. {cause.problem}", cause.hint, retryable=False)
-    return VideoContextError("STAGE_NOT_READY", "There is no transcript yet.", "Ingest the video again.")
-
-
-def inline(db: Database, video: Video, span: Span, form: TranscriptFormat) -> Paged[TranscriptPage]:
+def _inline(db: Database, video: Video, span: Span, file_format: TranscriptFormat) -> Paged[TranscriptPage]:
     """Return the transcript as text. Segments have distinct starts, so the first one left out resumes exactly."""
     total = content.count_segments(db, video.key, *span)
 
     def first(count: int) -> TranscriptPage:
         most_segments = count + 1 if count < total else math.inf
-        document = load(db, video, span, form, with_slides=False, most_segments=most_segments)
-        resume = note = None
-        transcript = document.video.transcript
+        document = load_document(db, video, span, file_format, with_slides=False, most_segments=most_segments)
+        resume = _transcribed_up_to(document, span)
+        note = None
         if len(document.segments) == most_segments:
             resume = document.segments.pop().start
             note = f"There is more. Call again with start={resume}, or with delivery='file' for all of it."
-        elif transcript and transcript.resume_at is not None and transcript.resume_at < span[1]:
-            resume = transcript.resume_at
+        elif resume is not None:
             note = "Transcription has not got further yet; see get_ingest_status."
         return TranscriptPage(
             video_id=video.id,
-            text=render(document, form).decode().removeprefix("\ufeff"),
+            text=render(document, file_format).decode().removeprefix("\ufeff"),
             segment_count=len(document.segments),
             truncated=resume is not None,
             resume_at_seconds=resume,
@@ -121,15 +63,23 @@ def inline(db: Database, video: Video, span: Span, form: TranscriptFormat) -> Pa
     return Paged(total, first)
 
 
-def cached_file(db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool) -> TranscriptPage:
-    document = load(db, video, span, form, with_slides)
-    name = "transcript" + ("" if span == WHOLE else f"-{span[0]:.3f}-{span[1]:.3f}") + "-slides" * with_slides
+def _cached_file(
+    db: Database, video: Video, span: Span, file_format: TranscriptFormat, with_slides: bool
+) -> TranscriptPage:
+    """Write the transcript into the video's folder in the cache."""
+    document = load_document(db, video, span, file_format, with_slides)
+    name = "transcript"
+    if span != WHOLE:
+        start, end = span
+        name += f"-{start:.3f}-{end:.3f}"
+    if with_slides:
+        name += "-slides"
     with db.writing():  # so that no deletion takes the folder away meanwhile
         key = naming.require(db, video.id).key
-        _write(document, form, path := videos.folder(db, key) / videos.EXPORTS / f"{name}.{form}")
+        path = videos.folder(db, key) / videos.EXPORTS / f"{name}.{file_format}"
+        _write(document, file_format, path)
         videos.tidy_files(db, key)
-    said = document.video.transcript
-    resume = said.resume_at if said and said.resume_at is not None and said.resume_at < span[1] else None
+    resume = _transcribed_up_to(document, span)
     return TranscriptPage(
         video_id=video.id,
         segment_count=len(document.segments),
@@ -139,44 +89,75 @@ def cached_file(db: Database, video: Video, span: Span, form: TranscriptFormat, 
     )
 
 
+def _transcribed_up_to(document: Document, span: Span) -> float | None:
+    """Return how far an unfinished transcript has got, if that is before the span's end."""
+    _, end = span
+    transcript = document.video.transcript
+    if transcript and transcript.resume_at is not None and transcript.resume_at < end:
+        return transcript.resume_at
+    return None
+
+
 def to_file(
-    db: Database, video: Video, span: Span, form: TranscriptFormat, with_slides: bool, path: Path, overwrite: bool
-) -> None:
-    check_free([path, *[_slide_folder(path)] * (with_slides and form == "md")], overwrite)
+    db: Database,
+    video: Video,
+    span: Span,
+    file_format: TranscriptFormat | None,
+    with_slides: bool,
+    path: Path,
+    overwrite: bool,
+) -> ExportedFiles:
+    """Write the transcript to a file, or into a folder under its title. By default the extension gives the format."""
+    if path.is_dir():
+        path /= file_name(video, file_format or "txt")
+    file_format = file_format or format_of(path)
+    check_free([path], overwrite)
+    if with_slides and file_format == "md":
+        check_free([_slide_folder(path)], overwrite)
     source = naming.source_path(video)
     if source and local.exists(path) and local.exists(source) and path.samefile(source):
         raise VideoContextError("INVALID_ARGUMENT", "That is the video itself.", "Choose another name.")
-    _write(load(db, video, span, form, with_slides), form, path)
+    _write(load_document(db, video, span, file_format, with_slides), file_format, path)
+    return ExportedFiles(files=[text.readable(path)], skipped=[])
 
 
 def to_folder(
-    db: Database, chosen: list[Video], form: TranscriptFormat, with_slides: bool, folder: Path, overwrite: bool
+    db: Database,
+    collection: str | None,
+    file_format: TranscriptFormat,
+    with_slides: bool,
+    folder: Path,
+    overwrite: bool,
 ) -> ExportedFiles:
-    ready = {folder / file_name(video, form): video for video in chosen if video.transcript}
+    """Write every transcript of the collection, or of the library, with an index.csv that lists all its videos."""
+    naming.videos_in(db, None, collection)  # which refuses an unknown collection
+    chosen = videos.page(db, collection)[::-1]
+    ready = {folder / file_name(video, file_format): video for video in chosen if video.transcript}
     index = folder / "index.csv"
     check_free([index, *ready], overwrite)
     rows = []
     for path, video in ready.items():
-        to_file(db, video, WHOLE, form, with_slides and video.screen is not None, path, overwrite)
-        facts = dict(Document(video, None, []).facts())
-        rows.append([path.name, video.id, video.about.title, video.about.duration, facts["Text"], facts["Source"]])
+        to_file(db, video, WHOLE, file_format, with_slides and video.screen is not None, path, overwrite)
+        header = dict(Document(video, None, []).header())
+        rows.append([path.name, video.id, video.about.title, video.about.duration, header["Text"], header["Source"]])
     left_out = [video for video in chosen if not video.transcript]
     rows += [[None, v.id, v.about.title, v.about.duration, "no transcript", v.source.locator] for v in left_out]
     save(index, plain.table(["file", "video_id", "title", "duration_seconds", "text", "source"], rows).encode())
     return ExportedFiles(files=[text.readable(path) for path in [*ready, index]], skipped=[v.id for v in left_out])
 
 
-def file_name(video: Video, form: TranscriptFormat) -> str:
-    return f"{safe_name(video.about.title)} [{video.id}].{form}"
+def file_name(video: Video, file_format: TranscriptFormat) -> str:
+    """Return the name for a video's transcript, made from its title and id."""
+    return f"{safe_name(video.about.title)} [{video.id}].{file_format}"
 
 
 def _slide_folder(path: Path) -> Path:
     return path.with_name(f"{path.stem} slides")
 
 
-def _write(document: Document, form: TranscriptFormat, path: Path) -> None:
-    if document.slides and form == "md":
+def _write(document: Document, file_format: TranscriptFormat, path: Path) -> None:
+    if document.slides and file_format == "md":
         document.slide_folder = text.readable(_slide_folder(path).name)
         for number, slide in enumerate(document.slides, 1):
             save(_slide_folder(path) / prose.slide_name(number), slide.jpeg)
-    save(path, render(document, form))
+    save(path, render(document, file_format))

@@ -1,8 +1,10 @@
-"""Checking a quotation against what is said and shown, and whether what a note rests on has changed since."""
+"""Checking a quotation against what is said and shown in a video."""
 
 import hashlib
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
@@ -17,27 +19,45 @@ from video_context.store.database import Database
 from video_context.store.notebook_entries import Note
 from video_context.store.video_record import Video
 
-_SLACK_SECONDS = 1.0  # Transcripts show whole seconds.
-_LINES_AT_ONCE = 4
-_FASTEST_SPEECH = 30  # characters a second
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class QuoteParameters:
+    """How near its span a quote must be, and how the closest wording is found for one that is not there."""
+
+    slack_seconds: float = 1.0  # Transcripts show whole seconds.
+    fastest_speech: float = 30  # characters a second, which bounds when a word of an untimed cue can be said
+    lines_at_once: int = 4  # of screen text, which a quote may run over
+    passage_characters: int = 60  # A quote may run over one more passage for each this many characters.
+    near_bonus: float = 4  # points in 100, by which wording within the span is preferred
+
+
+PARAMETERS = QuoteParameters()
+_LOOKBACK_SECONDS = 30  # for a segment that starts before a span. Notes store digests that depend on it.
 
 Where = Literal["speech", "screen"]
 
 
-class _Wording(NamedTuple):
+class Wording(NamedTuple):
+    """Some text of a video, with when and where it occurs."""
+
     text: str
-    span: Span
+    start: float
+    end: float
     where: Where
 
 
-def spoken(db: Database, video: Video, span: Span, whole_cues: bool) -> str:
-    """The words that may be said in the span: by their times where they have any, and otherwise by their cue's."""
-    low, high = span[0] - _SLACK_SECONDS, span[1] + _SLACK_SECONDS
+def _spoken_text(db: Database, video: Video, span: Span, whole_cues: bool) -> str:
+    """Return the words that may be said in the span: by their times where they have any, or else by their cue's."""
+    start, end = span
+    low = start - PARAMETERS.slack_seconds
+    high = end + PARAMETERS.slack_seconds
     parts = []
-    for segment in content.segments(db, video.key, max(0, span[0] - 30), high, words=True):
+    for segment in content.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), high, words=True):
         if segment.words:
             words = list(segment.words)
-        elif segment.end <= span[0] or segment.start >= high - _SLACK_SECONDS / 2:
+        elif segment.end <= start or segment.start >= high - PARAMETERS.slack_seconds / 2:
             continue
         elif whole_cues:
             words = [Word(segment.start, segment.end, segment.text)]
@@ -48,83 +68,117 @@ def spoken(db: Database, video: Video, span: Span, whole_cues: bool) -> str:
 
 
 def _possible_times(cue: Segment) -> Iterator[Word]:
-    """Each word from the earliest to the latest that it can be said, given the words before and after it."""
-    seconds = min(cue.end - cue.start, len(cue.text) / _FASTEST_SPEECH)
+    """Yield each word from the earliest to the latest that it can be said, given the words before and after it."""
+    seconds = min(cue.end - cue.start, len(cue.text) / PARAMETERS.fastest_speech)
     for word in segments.timed_words(cue._replace(end=cue.start + seconds)):
         yield word._replace(end=word.end + cue.end - cue.start - seconds)
 
 
 def words_digest(db: Database, video: Video, span: Span) -> str:
-    said = [s.text for s in content.segments(db, video.key, max(0, span[0] - 30), span[1] + 0.001) if s.end >= span[0]]
-    return hashlib.sha256(" ".join(said).encode()).hexdigest()[:16]
+    """Return a digest of the segments that touch the span, by which a note notices a later correction there."""
+    start, end = span
+    nearby = content.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), end + 0.001)
+    words = " ".join(segment.text for segment in nearby if segment.end >= start)
+    return hashlib.sha256(words.encode()).hexdigest()[:16]
 
 
-def _shown(db: Database, video: Video, span: Span) -> Iterator[str]:
-    """The text of each state of the screen within the span."""
+def _screen_texts(db: Database, video: Video, span: Span) -> Iterator[str]:
+    """Yield the text of each state of the screen within the span."""
+    start, _ = span
     placed = content.placements(db, video.key, span)
-    for time in sorted({max(at.start, span[0]) for _, at in placed}):
+    for time in sorted({max(at.start, start) for _, at in placed}):
         lines: list[tuple[str, Box]] = [(line, at.box) for line, at in placed if at.start <= time < at.end]
         yield " ".join(line for line, _ in reading_order(lines, lambda item: item[1]))
 
 
 def _quoted_from(db: Database, video: Video, span: Span, quote: str, whole_cues: bool) -> Where | None:
-    if not (phrase := phrases.phrase(quote, video.transcript.written_in if video.transcript else "en")):
+    phrase = phrases.phrase(quote, video.transcript.written_in if video.transcript else "en")
+    if not phrase:
         return None
-    if phrase.pattern.search(terms.canonical(spoken(db, video, span, whole_cues))):
+    if phrase.pattern.search(terms.canonical(_spoken_text(db, video, span, whole_cues))):
         return "speech"
-    if any(phrase.pattern.search(terms.canonical(state)) for state in _shown(db, video, span)):
+    if any(phrase.pattern.search(terms.canonical(state)) for state in _screen_texts(db, video, span)):
         return "screen"
     return None
 
 
 def quote_holds(db: Database, video: Video | None, note: Note) -> bool | None:
-    """Whether a note's quote is in its span, or None where the index lacks the text that it was taken from."""
+    """Tell whether a note's quote is in its span. Returns None if the index lacks the text that it was taken from."""
     if not video:
         return None
     # Stored and imported notes may date from format 1, in which any cue that touched the span counted whole.
     if _quoted_from(db, video, (note.start, note.end), note.quote or "", whole_cues=True):
         return True
-    transcribed = video.transcript and video.transcript.resume_at is None
-    return False if (video.screen if note.quoted_from == "screen" else transcribed) else None
+    if note.quoted_from == "screen":
+        return False if video.screen else None
+    is_transcribed = video.transcript and video.transcript.resume_at is None
+    return False if is_transcribed else None
 
 
 def check_quote(db: Database, video: Video, span: Span, quote: str) -> Where:
+    """Return whether the quote is said or shown in the span. If neither, raise with the closest wording as the hint."""
     if not phrases.phrase(quote):
         raise VideoContextError("INVALID_ARGUMENT", "The quote has no words.")
     if where := _quoted_from(db, video, span, quote, whole_cues=False):
         return where
-    problem = f"That quote is not said or shown between {clock.stamp(span[0])} and {clock.stamp(span[1])}."
-    if not (found := closest(db, video, quote, span)):
-        raise VideoContextError("INVALID_ARGUMENT", f"{problem} The video has no text; cite a frame instead.")
-    place = f"{found.where}, start={found.span[0]:g}, end={found.span[1]:g} ({clock.stamp(found.span[0])})"
-    raise VideoContextError("INVALID_ARGUMENT", f'{problem} The closest wording is "{found.text}" in {place}.')
+    start, end = span
+    problem = f"That quote is not said or shown between {clock.stamp(start)} and {clock.stamp(end)}."
+    found = closest_wording(db, video, quote, span)
+    if not found:
+        raise VideoContextError("INVALID_ARGUMENT", problem, "The video has no text; cite a frame instead.")
+    place = f"{found.where}, start={found.start:g}, end={found.end:g} ({clock.stamp(found.start)})"
+    raise VideoContextError("INVALID_ARGUMENT", problem, f'The closest wording is "{found.text}" in {place}.')
 
 
-def closest(db: Database, video: Video, quote: str, near: Span) -> _Wording | None:
-    said = grouping.from_speech(content.segments(db, video.key))
-    reach = 2 + len(quote) // 60
-    runs = [[_Wording(p.text, (p.start, p.end), "speech") for p in said[at : at + reach]] for at in range(len(said))]
-    states = defaultdict(list)
-    for line, at in content.placements(db, video.key):
-        states[at.start].append(_Wording(line, at[:2], "screen"))
-    runs += [lines[at : at + _LINES_AT_ONCE] for lines in states.values() for at in range(len(lines))]
+def closest_wording(db: Database, video: Video, quote: str, near: Span) -> Wording | None:
+    """Return the text of the video that is most like the quote, preferring that near the span. None if it has none."""
     wanted = quote.lower()
+    near_start, near_end = near
 
-    def likeness(run: list[_Wording]) -> tuple[float, float]:
+    def similarity(run: list[Wording]) -> tuple[float, float]:
         whole = " ".join(part.text for part in run).lower()
         score = fuzz.partial_ratio(wanted, whole) if len(whole) >= len(wanted) else fuzz.ratio(wanted, whole)
-        return score + 4 * (run[0].span[0] <= near[1] and run[-1].span[1] >= near[0]), -abs(run[0].span[0] - near[0])
+        if run[0].start <= near_end and run[-1].end >= near_start:
+            score += PARAMETERS.near_bonus
+        return score, -abs(run[0].start - near_start)
 
+    runs = _candidate_runs(db, video, len(quote))
     if not runs:
         return None
-    best = max(runs, key=likeness)
-    whole = " ".join(part.text for part in best)
+    best = max(runs, key=similarity)
+    score, _ = similarity(best)
+    logger.debug(
+        "Of %d runs of text, that at %.1f s is closest to the quote, scoring %.0f.", len(runs), best[0].start, score
+    )
+    return _matching_part(best, wanted)
+
+
+def _candidate_runs(db: Database, video: Video, quote_length: int) -> list[list[Wording]]:
+    """Return every run of neighbouring passages of speech, or of lines on one screen, that could hold the quote."""
+    passages = grouping.from_speech(content.segments(db, video.key))
+    spoken = [Wording(each.text, each.start, each.end, "speech") for each in passages]
+    reach = 2 + quote_length // PARAMETERS.passage_characters
+    runs = [spoken[at : at + reach] for at in range(len(spoken))]
+    screens = defaultdict(list)
+    for line, placement in content.placements(db, video.key):
+        screens[placement.start].append(Wording(line, placement.start, placement.end, "screen"))
+    for lines in screens.values():
+        runs += [lines[at : at + PARAMETERS.lines_at_once] for at in range(len(lines))]
+    return runs
+
+
+def _matching_part(run: list[Wording], wanted: str) -> Wording:
+    """Return the whole words of a run that match best, with the times of the parts that hold them."""
+    whole = " ".join(part.text for part in run)
     match = fuzz.partial_ratio_alignment(wanted, whole.lower())
     assert match
-    start, end = whole.rfind(" ", 0, match.dest_start + 1) + 1, f"{whole} ".find(" ", max(0, match.dest_end - 1))
-    covered, position = [], 0
-    for part in best:
-        covered += [part.span] * (position < end and position + len(part.text) > start)
+    start = whole.rfind(" ", 0, match.dest_start + 1) + 1
+    end = f"{whole} ".find(" ", max(0, match.dest_end - 1))
+    covered = []
+    position = 0
+    for part in run:
+        if position < end and position + len(part.text) > start:
+            covered.append(part)
         position += len(part.text) + 1
-    covered = covered or [best[0].span]
-    return _Wording(text.shortened(whole[start:end], 1000), (covered[0][0], covered[-1][1]), best[0].where)
+    covered = covered or run[:1]
+    return Wording(text.shortened(whole[start:end], 1000), covered[0].start, covered[-1].end, run[0].where)

@@ -17,12 +17,13 @@ from video_context.store.notebook_entries import Note
 
 
 def source_changed(db: Database, subject: Subject) -> bool:
+    """Tell whether the subject's file now holds another video. A file that is gone has not changed."""
     if video := videos.find(db, subject.video_id):
         return naming.source_state(db, video) == "changed"
-    if not subject.locator.startswith("file:") or paths.stamp(path := paths.from_uri(subject.locator)) in (
-        None,
-        subject.stamp,
-    ):
+    if not subject.locator.startswith("file:"):
+        return False
+    path = paths.from_uri(subject.locator)
+    if paths.stamp(path) in (None, subject.stamp):
         return False
     try:
         return local.identify(path).id != subject.video_id
@@ -31,6 +32,7 @@ def source_changed(db: Database, subject: Subject) -> bool:
 
 
 def why_stale(db: Database, note: Note, source_has_changed: bool) -> str | None:
+    """Return a sentence on what has changed since the note was written, or None if nothing has."""
     if source_has_changed:
         return "The file has been replaced since this note was checked."
     video = videos.find(db, note.video_id)
@@ -53,7 +55,8 @@ class NoteChecker:
 
     def check(self, note: Note) -> CheckedNote:
         """Return the note as users see it, with its link and with whether its evidence still holds."""
-        db, notebook = self._db, self._notebook
+        db = self._db
+        notebook = self._notebook
         if note.video_id not in self._subjects:
             subject = annotations.named(notebook, [note.video_id])[0]
             self._subjects[note.video_id] = subject, source_changed(db, subject)
@@ -106,6 +109,6 @@ def _link_without_index(subject: Subject, file_has_changed: bool) -> str | None:
         return subject.link
     if subject.locator.startswith("file:"):
         return None if file_has_changed else text.clean(subject.locator)
-    return (
-        subject.locator if urls.is_whole(subject.locator, subject.video_id) and urls.linkable(subject.locator) else None
-    )
+    if urls.is_whole(subject.locator, subject.video_id) and urls.linkable(subject.locator):
+        return subject.locator
+    return None

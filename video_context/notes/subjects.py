@@ -10,9 +10,12 @@ from video_context.store.notebook import Notebook
 from video_context.store.video_record import Video
 
 
-def written_about(db: Database, notebook: Notebook, name: str) -> list[Subject]:
-    """What a name has been written about, whether or not the library still holds it."""
-    path, bare = local.as_path(name), local.unquoted(name)
+def written_about(db: Database, notebook: Notebook, name: str | None) -> list[Subject]:
+    """Return the subjects that an id, a path or a URL stands for, indexed or not. None stands for all of them."""
+    if name is None:
+        return annotations.subjects(notebook)
+    path = local.as_path(name)
+    bare = local.unquoted(name)
     names = [text.clean(bare), path.as_uri()]
     if local.exists(path) and path.is_file():
         identity = local.identify(path)
@@ -20,14 +23,15 @@ def written_about(db: Database, notebook: Notebook, name: str) -> list[Subject]:
         names.append(known.id if known else identities.known_id(notebook, path, identity) or "")
     elif url := urls.as_url(bare):
         names.append(urls.video_id(url))
-    found = [video for each in names if (video := videos.find(db, each))]
+    found = list(filter(None, (videos.find(db, each) for each in names)))
     subjects = annotations.named(notebook, names + [each for video in found for each in names_of(video)])
     if not subjects and not found:
-        naming.require(db, name)
+        naming.require(db, name)  # which explains what is wrong with the name
     return subjects
 
 
 def mark_written_about(notebook: Notebook, video: Video) -> int:
+    """Record the video as a subject that has changed, inside the caller's transaction. Returns its key."""
     retained.record(notebook, video, [])
     return annotations.revise(
         notebook, video.id, video.about.title, video.source.locator, video.about.link, video.source.stamp
@@ -35,7 +39,7 @@ def mark_written_about(notebook: Notebook, video: Video) -> int:
 
 
 def without_secrets(subject: Subject) -> Subject:
-    """Without anything in its URL that may be a secret, and without a link that may lead elsewhere."""
+    """Return the subject without any part of its URL that may be secret, or a link that may lead elsewhere."""
     if subject.locator.startswith("file:"):
         return subject._replace(link=urls.linkable(subject.link or ""))
     return subject._replace(

@@ -2,13 +2,12 @@
 
 import hashlib
 import re
-from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote
 
 from video_context.core import clock
 from video_context.export import files
-from video_context.export.prose import plain, safe_url
+from video_context.export.prose import escape_markdown, safe_url
 from video_context.notes.results import CheckedNote
 from video_context.notes.staleness import NoteChecker
 from video_context.store import annotations
@@ -17,35 +16,41 @@ from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 
 
-def as_vault(db: Database, notebook: Notebook, subjects: list[Subject], folder: Path, overwrite: bool) -> list[Path]:
-    present, pages, contents = NoteChecker(db, notebook).check, defaultdict[str, list[str]](list), dict[str, bytes]()
+def write_vault(db: Database, notebook: Notebook, subjects: list[Subject], folder: Path, overwrite: bool) -> list[Path]:
+    """Write a page for each video and each tag, with the cited frames, and return the pages' paths."""
+    pages: dict[str, list[str]] = {}  # the blocks of Markdown, by path within the folder
+    frames: dict[str, bytes] = {}
     tag_pages: dict[str, str] = {}  # by the tag's folded name, since some disks ignore case
-    for note in map(present, annotations.notes_in_order(notebook, subjects)):
+    for note in map(NoteChecker(db, notebook).check, annotations.notes_in_order(notebook, subjects)):
         page = f"videos/{files.safe_name(note.title)} ({files.safe_name(note.video_id)}).md"
-        for tag in note.tags:
-            name = files.safe_name(tag)
-            unique = name if name == tag else f"{name} {hashlib.sha256(tag.casefold().encode()).hexdigest()[:4]}"
-            tag_pages.setdefault(tag.casefold(), f"tags/{unique}.md")
-        tags = {tag: tag_pages[tag.casefold()] for tag in note.tags}
-        pages[page] += [f"# {plain(note.title)}"] * (not pages[page]) + _entry(note, tags)
-        for tag, target in tags.items():
-            pages[target] += [f"# {plain(tag)}"] * (not pages[target])
-            pages[target].append(
-                f"- {_link(note.title, page)}, {_time(note)} ({note.status}): {plain(' '.join(note.text.split()))}"
-            )
-        contents |= {
-            f"frames/{each.sha256}.jpg": annotations.frame_path(notebook, each.sha256).read_bytes()
-            for each in note.frames
-        }
-    contents |= {name: ("\n\n".join(blocks) + "\n").encode() for name, blocks in pages.items()}
-    files.check_free([folder / name for name in pages], overwrite)
-    for name, data in contents.items():
-        files.save(folder / name, data)
-    return [folder / name for name in pages]
+        tags = {tag: tag_pages.setdefault(tag.casefold(), _tag_page(tag)) for tag in note.tags}
+        pages.setdefault(page, [f"# {escape_markdown(note.title)}"]).extend(_entry(note, tags))
+        one_line = escape_markdown(" ".join(note.text.split()))
+        mention = f"- {_link(note.title, page)}, {_time(note)} ({note.status}): {one_line}"
+        for tag, tag_page in tags.items():
+            pages.setdefault(tag_page, [f"# {escape_markdown(tag)}"]).append(mention)
+        for frame in note.frames:
+            frames[f"frames/{frame.sha256}.jpg"] = annotations.frame_path(notebook, frame.sha256).read_bytes()
+
+    written = [folder / name for name in pages]
+    files.check_free(written, overwrite)
+    for name, jpeg in frames.items():
+        files.save(folder / name, jpeg)
+    for name, blocks in pages.items():
+        files.save(folder / name, ("\n\n".join(blocks) + "\n").encode())
+    return written
+
+
+def _tag_page(tag: str) -> str:
+    """Return the path of a tag's page. A tag that is no safe name gets a hash, so that no two share a page."""
+    name = files.safe_name(tag)
+    if name != tag:
+        name += f" {hashlib.sha256(tag.casefold().encode()).hexdigest()[:4]}"
+    return f"tags/{name}.md"
 
 
 def _link(words: str, page: str) -> str:
-    return f"[{plain(words)}](../{quote(page)})"
+    return f"[{escape_markdown(words)}](../{quote(page)})"
 
 
 def _time(note: CheckedNote) -> str:
@@ -54,15 +59,25 @@ def _time(note: CheckedNote) -> str:
 
 
 def _entry(note: CheckedNote, tags: dict[str, str]) -> list[str]:
-    lines = [
-        re.sub(r"^(\d+)([.)])|^([-+=])", lambda m: f"{m[1] or ''}\\{m[2] or m[3]}", plain(line))
-        for line in note.text.split("\n")
-    ]
-    return [
-        f"## {_time(note)} · {note.status}{' · stale' if note.stale else ''}{' · unchecked' if note.unchecked else ''}",
-        "  \n".join(lines),
-        *[f"> “{plain(note.quote or '')}”"] * bool(note.quote),
-        *[f"*{note.stale_reason}*"] * note.stale,
-        *(f"![Frame at {clock.stamp(each.timestamp_seconds)}](../frames/{each.sha256}.jpg)" for each in note.frames),
-        *["Tags: " + ", ".join(_link(tag, page) for tag, page in tags.items())] * bool(tags),
-    ]
+    """Return the blocks of Markdown that show a note on its video's page."""
+    heading = f"## {_time(note)} · {note.status}"
+    if note.stale:
+        heading += " · stale"
+    if note.unchecked:
+        heading += " · unchecked"
+    blocks = [heading, "  \n".join(_escape_line(line) for line in note.text.split("\n"))]
+    if note.quote:
+        blocks.append(f"> “{escape_markdown(note.quote)}”")
+    if note.stale:
+        blocks.append(f"*{note.stale_reason}*")
+    for frame in note.frames:
+        blocks.append(f"![Frame at {clock.stamp(frame.timestamp_seconds)}](../frames/{frame.sha256}.jpg)")
+    if tags:
+        blocks.append("Tags: " + ", ".join(_link(tag, page) for tag, page in tags.items()))
+    return blocks
+
+
+def _escape_line(line: str) -> str:
+    """Escape a line's Markdown, and also a start that would make it a list item or an underline."""
+    escaped = re.sub(r"^(\d+)([.)])", r"\1\\\2", escape_markdown(line))
+    return re.sub(r"^([-+=])", r"\\\1", escaped)

@@ -10,6 +10,8 @@ from video_context.store.database import Database
 
 
 class Notebook(Database):
+    """The database of notes, corrections and edits, and of what must outlast the cache about each video."""
+
     file_name = "notebook.sqlite"
     variable = "VCM_DATA_DIR"
     when_damaged = "Restore it from a backup; it holds notes, corrections and edits, so do not delete it."
@@ -73,6 +75,7 @@ class Notebook(Database):
         self._index = index
 
     def exists(self) -> bool:
+        """Tell whether the notebook has been created. Raises if the index knows of one whose folder is missing."""
         self._check_present()
         return super().exists()
 
@@ -83,13 +86,9 @@ class Notebook(Database):
                 self._index.remember("notebook_folder", self.root.as_uri())
 
     def _check_present(self) -> None:
-        index = self._index
-        if (
-            index
-            and not self.root.is_dir()
-            and index.exists()
-            and index.setting("notebook_folder") == self.root.as_uri()
-        ):
+        if not self._index or self.root.is_dir() or not self._index.exists():
+            return
+        if self._index.setting("notebook_folder") == self.root.as_uri():
             raise VideoContextError(
                 "CACHE_WRITE_FAILED",
                 f"{text.readable(self.root)} is missing, and held this library's notes and edits.",

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from video_context.core import limits, text
 from video_context.core.records import Record, Verdict
 
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # but for white space
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f]")  # except white space
 _LATEST_DATE = 32_503_680_000  # the year 3000, in seconds; a date in milliseconds is far past it
 _LONGEST_SECONDS = limits.DURATION_SECONDS + 1
 
@@ -22,24 +22,29 @@ def _without_controls(value: str) -> str:
 
 
 def clean_lines(value: str) -> str:
+    """Clean each line of a text, and drop the empty ones."""
     return "\n".join(filter(None, map(text.clean, value.splitlines())))
 
 
 Line = Annotated[str, AfterValidator(_without_controls), AfterValidator(text.clean)]
 Lines = Annotated[str, AfterValidator(_without_controls), AfterValidator(clean_lines)]
-Name = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
+Identifier = Annotated[str, Field(pattern=r"^[\w-]{1,64}$")]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Date = Annotated[float, Field(ge=0, le=_LATEST_DATE, allow_inf_nan=False)]
 
 
 class CitedFrame(Record):
+    """A frame that a note cites, by its time and the hash of its saved JPEG."""
+
     seconds: Annotated[Seconds, Field(le=_LONGEST_SECONDS)]
     sha256: Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 
 
 class Note(Record):
-    id: Name
-    video_id: Name
+    """A claim about a span of a video, with its evidence. It never changes, but a later note may supersede it."""
+
+    id: Identifier
+    video_id: Identifier
     start: Seconds
     end: Annotated[Seconds, Field(le=_LONGEST_SECONDS)]
     text: Annotated[Lines, Field(min_length=1, max_length=4000)]
@@ -48,7 +53,7 @@ class Note(Record):
     quoted_from: Literal["speech", "screen"] | None
     frames: Annotated[list[CitedFrame], Field(max_length=8)]
     tags: Annotated[list[Annotated[Line, Field(min_length=1, max_length=100)]], Field(max_length=20)]
-    supersedes: Name | None
+    supersedes: Identifier | None
     created_at: Date
     source: str  # the locator that it was checked against
     transcript: str | None  # the digest of the whole transcript as it was ingested
@@ -66,6 +71,8 @@ class Note(Record):
 
 
 class Correction(Record):
+    """A rule that replaces words or names a speaker, from `start` to `end` or to the end of the video."""
+
     start: Seconds
     end: Seconds | None
     find: Annotated[Line, Field(min_length=1, max_length=500)] | None
@@ -84,15 +91,15 @@ class Correction(Record):
         return self
 
 
-def reason(error: ValidationError) -> str:
-    """The first problem, with the name of its field."""
+def first_problem(error: ValidationError) -> str:
+    """Describe the first problem of a failed validation, with the name of its field."""
     problem = error.errors()[0]
     message = problem["msg"].removeprefix("Value error, ")
     return text.clean(f"{'.'.join(map(str, problem['loc']))}: {message}" if problem["loc"] else message)[:300]
 
 
 def read_note(body: str) -> Note:
-    """A stored note. One that was stored without validation is mended as it is read, and keeps its words."""
+    """Parse a stored note. One that was stored without validation is repaired as it is read, and keeps its words."""
     try:
         return Note.model_validate_json(body)
     except ValidationError:
@@ -105,7 +112,7 @@ def read_note(body: str) -> Note:
         for frame in fields["frames"]
     ]
     has_evidence = (quote or frames) and (start, end) == (fields["start"], fields["end"])
-    mended = {
+    repaired = {
         "start": start,
         "end": end,
         "text": clean_lines(fields["text"]) or "(empty)",
@@ -115,11 +122,11 @@ def read_note(body: str) -> Note:
         "tags": list(filter(None, map(text.clean, fields["tags"]))),
         "created_at": _date(fields["created_at"]),
     }
-    return Note.model_construct(**(fields | mended))
+    return Note.model_construct(**(fields | repaired))
 
 
 def read_correction(body: str) -> Correction | None:
-    """A stored correction, mended likewise, or None where it cannot be applied."""
+    """Parse a stored correction and repair it if need be. Returns None if it cannot be applied."""
     try:
         return Correction.model_validate_json(body)
     except ValidationError:

@@ -1,23 +1,30 @@
-"""Final Cut Pro 7's XML, which Premiere reads."""
+"""Final Cut Pro 7's XML, which Premiere reads.
+
+OpenTimelineIO's adapter writes no picture size, channels, links or levels, and refuses rates such as 15 fps.
+"""
 
 from fractions import Fraction
 from xml.etree.ElementTree import Element, SubElement
 
 from video_context.core.records import MediaFormat
-from video_context.edit.interchange.sequence import Item, Sequence, as_xml, first_frame, is_drop_frame, timecode
-from video_context.edit.timeline import Source
+from video_context.edit.interchange.sequence import DEFAULT_HEIGHT, DEFAULT_WIDTH, EditorSequence, SequenceItem, as_xml
+from video_context.edit.interchange.timecode import first_frame, format_timecode, is_drop_frame
+from video_context.edit.timeline import EditSource
 
 _STEREO = 2  # channels
 
 
-def write(sequence: Sequence) -> str:
-    root, form = Element("xmeml", version="4"), sequence.format
+def write(sequence: EditorSequence) -> str:
+    """Return the sequence as an xmeml document."""
+    root = Element("xmeml", version="4")
+    media_format = sequence.format
     node = _fill(SubElement(root, "sequence", id="sequence-1"), name=sequence.name, duration=sequence.length)
-    _rate(node, form.rate)
-    _timecode(node, form.rate, 0, sequence.drop_frame)
+    _rate(node, media_format.rate)
+    _timecode(node, media_format.rate, 0, sequence.drop_frame)
     media = SubElement(node, "media")
-    video, audio = SubElement(media, "video"), SubElement(media, "audio")
-    _picture(SubElement(video, "format"), form)
+    video = SubElement(media, "video")
+    audio = SubElement(media, "audio")
+    _picture(SubElement(video, "format"), media_format)
     # Track 0 is the picture, and each channel of sound has one of its own.
     tracks = [SubElement(video, "track"), *_sound_tracks(audio, sequence)]
     paired = sum("premiereTrackType" in track.attrib for track in tracks)
@@ -43,8 +50,8 @@ def write(sequence: Sequence) -> str:
     return as_xml(root)
 
 
-def _sound_tracks(audio: Element, sequence: Sequence) -> list[Element]:
-    """A stereo pair as Premiere writes one, if a source is stereo. Then plain tracks for the other sources."""
+def _sound_tracks(audio: Element, sequence: EditorSequence) -> list[Element]:
+    """Add a stereo pair as Premiere writes one, if a source is stereo, and then plain tracks for the other sources."""
     counts = {source.format.channels for source in sequence.sources}
     tracks = []
     if _STEREO in counts:
@@ -75,6 +82,7 @@ def _link(elements: dict[int, Element], places: dict[Element, int]) -> None:
 
 
 def _fill(element: Element, **children: object) -> Element:
+    """Add a child element with text for each keyword, and return the element."""
     for tag, value in children.items():
         SubElement(element, tag).text = str(value)
     return element
@@ -85,19 +93,34 @@ def _rate(parent: Element, rate: Fraction) -> None:
 
 
 def _timecode(parent: Element, rate: Fraction, frame: int, drop_frame: bool) -> None:
-    _rate(element := SubElement(parent, "timecode"), rate)
-    _fill(element, string=timecode(frame, rate, drop_frame), frame=frame, displayformat="DF" if drop_frame else "NDF")
+    element = SubElement(parent, "timecode")
+    _rate(element, rate)
+    _fill(
+        element,
+        string=format_timecode(frame, rate, drop_frame),
+        frame=frame,
+        displayformat="DF" if drop_frame else "NDF",
+    )
 
 
-def _picture(parent: Element, form: MediaFormat) -> None:
-    _rate(element := SubElement(parent, "samplecharacteristics"), form.rate)
-    _fill(element, width=form.width or 1920, height=form.height or 1080, pixelaspectratio="square")
+def _picture(parent: Element, media_format: MediaFormat) -> None:
+    element = SubElement(parent, "samplecharacteristics")
+    _rate(element, media_format.rate)
+    _fill(
+        element,
+        width=media_format.width or DEFAULT_WIDTH,
+        height=media_format.height or DEFAULT_HEIGHT,
+        pixelaspectratio="square",
+    )
 
 
-def _item(track: Element, sequence: Sequence, part: Item, name: str, channel: int, described: set[str]) -> Element:
-    """Its in and out count from the start of the file, whatever its timecode, at the sequence's rate."""
+def _item(
+    track: Element, sequence: EditorSequence, part: SequenceItem, name: str, channel: int, described: set[str]
+) -> Element:
+    """Add a clip item. Channel 0 is the picture. In and out count from the file's start, at the sequence's rate."""
     clip = part.clip
-    source, rate = sequence.source(clip), sequence.format.rate
+    source = sequence.source(clip)
+    rate = sequence.format.rate
     item = _fill(
         SubElement(track, "clipitem", id=name),
         name=sequence.file_name(source),
@@ -124,27 +147,20 @@ def _item(track: Element, sequence: Sequence, part: Item, name: str, channel: in
     return item
 
 
-def _file(file: Element, sequence: Sequence, source: Source) -> None:
-    form = source.format
+def _file(file: Element, sequence: EditorSequence, source: EditSource) -> None:
+    media_format = source.format
     _fill(
         file,
         name=sequence.file_name(source),
         pathurl=sequence.urls[source.video_id].replace("file:///", "file://localhost/"),
     )
-    _rate(file, form.rate)
-    _timecode(
-        _fill(file, duration=sequence.media_frames(source, form.rate)),
-        form.rate,
-        first_frame(form),
-        is_drop_frame(form),
-    )
+    _rate(file, media_format.rate)
+    _fill(file, duration=sequence.media_frames(source, media_format.rate))
+    _timecode(file, media_format.rate, first_frame(media_format), is_drop_frame(media_format))
     media = SubElement(file, "media")
-    if form.width:
-        _picture(SubElement(media, "video"), form)
-    if form.channels:
-        _fill(
-            SubElement(audio := SubElement(media, "audio"), "samplecharacteristics"),
-            depth=16,
-            samplerate=form.sample_rate,
-        )
-        _fill(audio, channelcount=form.channels)
+    if media_format.width:
+        _picture(SubElement(media, "video"), media_format)
+    if media_format.channels:
+        audio = SubElement(media, "audio")
+        _fill(SubElement(audio, "samplecharacteristics"), depth=16, samplerate=media_format.sample_rate)
+        _fill(audio, channelcount=media_format.channels)

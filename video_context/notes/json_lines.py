@@ -1,4 +1,4 @@
-"""Notes as a table, and as JSON Lines that import again."""
+"""Notes and corrections as JSON Lines, which can be imported into another notebook."""
 
 import base64
 import hashlib
@@ -8,27 +8,25 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from video_context.core import clock, text
+from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Record
-from video_context.export import plain
-from video_context.notes import quotes, staleness, writing
-from video_context.notes.staleness import NoteChecker
+from video_context.notes import authoring, quotes, staleness
 from video_context.notes.subjects import without_secrets
 from video_context.sources import naming
 from video_context.store import annotations, notebook_entries, videos
 from video_context.store.annotations import Subject
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
-from video_context.store.notebook_entries import Correction, Line, Name, Note
+from video_context.store.notebook_entries import Correction, Identifier, Line, Note
 
 _JPEG_START = b"\xff\xd8"
 
 
-class _Line(Record):
-    """Each line stands alone, with its video and its frames."""
+class _Entry(Record):
+    """One line of the file. It stands alone, with its video and its frames."""
 
-    video_id: Name
+    video_id: Identifier
     title: Line
     locator: Line
     link: Line | None
@@ -37,22 +35,13 @@ class _Line(Record):
     images: list[str] = []
 
 
-def as_csv(db: Database, notebook: Notebook, subjects: list[Subject]) -> bytes:
-    header = ["note_id", "video_id", "title", "time", "start_seconds", "end_seconds", "status", "stale"]
-    header += ["unchecked", "text", "quote", "tags", "url", "created_at"]
-    rows = []
-    for note in map(NoteChecker(db, notebook).check, annotations.notes_in_order(notebook, subjects)):
-        cells = note.model_dump() | {"time": clock.stamp(note.start_seconds), "tags": ", ".join(note.tags)}
-        rows.append([cells[name] for name in header])
-    return plain.table(header, rows).encode()
-
-
 def as_json_lines(notebook: Notebook, subjects: list[Subject]) -> bytes:
+    """Return the subjects' notes, superseded ones included, and then their corrections."""
     known = {
-        s.video_id: _Line.model_construct(
-            video_id=s.video_id, title=s.title, locator=text.clean(s.locator), link=s.link
+        subject.video_id: _Entry.model_construct(
+            video_id=subject.video_id, title=subject.title, locator=text.clean(subject.locator), link=subject.link
         )
-        for s in map(without_secrets, subjects)
+        for subject in map(without_secrets, subjects)
     }
     lines = []
     for note in annotations.notes(notebook, [subject.key for subject in subjects]):
@@ -60,22 +49,22 @@ def as_json_lines(notebook: Notebook, subjects: list[Subject]) -> bytes:
             base64.b64encode(annotations.frame_path(notebook, each.sha256).read_bytes()).decode()
             for each in note.frames
         ]
-        lines.append(known[note.video_id].model_copy(update={"note": _public(note), "images": images}))
+        lines.append(
+            known[note.video_id].model_copy(update={"note": _without_secrets_in_source(note), "images": images})
+        )
     for video_id, line in known.items():
         lines += [line.model_copy(update={"correction": each}) for each in annotations.corrections(notebook, video_id)]
     return "".join(line.model_dump_json(exclude_defaults=True) + "\n" for line in lines).encode()
 
 
-def _public(note: Note) -> Note:
-    return (
-        note
-        if note.source.startswith("file:")
-        else note.model_copy(update={"source": naming.display_name(note.source)})
-    )
+def _without_secrets_in_source(note: Note) -> Note:
+    if note.source.startswith("file:"):
+        return note
+    return note.model_copy(update={"source": naming.display_name(note.source)})
 
 
 def read_json_lines(db: Database, notebook: Notebook, path: Path) -> int:
-    """All or nothing. Returns how many were new."""
+    """Import a file whole or not at all, and return how many of its notes and corrections were new."""
     try:
         data = path.read_bytes()
         rows = re.split("\r\n|\r|\n", data.decode(json.detect_encoding(data)))
@@ -90,33 +79,37 @@ def read_json_lines(db: Database, notebook: Notebook, path: Path) -> int:
         for number, row in enumerate(rows, 1):
             try:
                 if row.strip():
-                    importer.add(_Line.model_validate_json(row))
+                    importer.add(_Entry.model_validate_json(row))
             except ValidationError as error:
-                raise _refusal(number, notebook_entries.reason(error)) from None
+                raise _import_error(number, notebook_entries.first_problem(error)) from None
             except ValueError as error:
-                raise _refusal(number, str(error)) from None
+                raise _import_error(number, str(error)) from None
             except VideoContextError as error:
                 if error.code != "INVALID_ARGUMENT":
                     raise
-                raise _refusal(number, error.detail.rstrip(".")) from None
+                raise _import_error(number, error.detail.rstrip(".")) from None
         for image in importer.images:
-            writing.save_frame(notebook, image)
+            authoring.save_frame(notebook, image)
     return importer.count
 
 
-def _refusal(line: int, why: str) -> VideoContextError:
-    return VideoContextError("INVALID_ARGUMENT", f"Line {line} cannot be imported ({why}). Nothing was.")
+def _import_error(line: int, why: str) -> VideoContextError:
+    return VideoContextError("INVALID_ARGUMENT", f"Line {line} cannot be imported ({why}). Nothing was imported.")
 
 
 class _Importer:
+    """Adds the lines of one file, inside the caller's transaction, and collects the frames to save after them."""
+
     def __init__(self, db: Database, notebook: Notebook) -> None:
-        self._db, self._notebook = db, notebook
+        self._db = db
+        self._notebook = notebook
         self._subjects: dict[str, int] = {}
         self._corrections: dict[str, set[str]] = {}  # by video, as JSON
         self.images: list[bytes] = []
         self.count = 0
 
-    def add(self, line: _Line) -> None:
+    def add(self, line: _Entry) -> None:
+        """Add a line's note or correction, unless the notebook has it."""
         if bool(line.note) == bool(line.correction):
             raise ValueError("it must hold either a note or a correction")
         if line.note and not annotations.note(self._notebook, line.note.id):
@@ -124,34 +117,39 @@ class _Importer:
         elif line.correction:
             self._add_correction(line, line.correction)
 
-    def _add_note(self, line: _Line, note: Note) -> None:
+    def _add_note(self, line: _Entry, note: Note) -> None:
         images = [base64.b64decode(image) for image in line.images]
         digests = [hashlib.sha256(image).hexdigest() for image in images if image.startswith(_JPEG_START)]
         if note.video_id != line.video_id or digests != [frame.sha256 for frame in note.frames]:
             raise ValueError("its video or frames are not those that the note cites")
-        if note.supersedes and (other := annotations.successor(self._notebook, note.supersedes)):
+        other = annotations.successor(self._notebook, note.supersedes) if note.supersedes else None
+        if other:
             raise ValueError(f"{other} already supersedes the same note")
-        video, span = videos.find(self._db, note.video_id), (note.start, note.end)
-        writing.check(video, span, note.text, note.status, note.quote, [])
+        video = videos.find(self._db, note.video_id)
+        span = note.start, note.end
+        frame_times = [frame.seconds for frame in note.frames]
+        draft = authoring.NoteDraft(span, note.text, note.status, note.quote, frame_times, note.tags, note.supersedes)
+        authoring.check_draft(video, draft)
         # A note that rests on another transcript than ours is stale here, which its quote may explain.
-        is_current = not staleness.why_stale(self._db, note, False)
+        is_current = not staleness.why_stale(self._db, note, source_has_changed=False)
         if video and note.quote and is_current and quotes.quote_holds(self._db, video, note) is False:
             quotes.check_quote(self._db, video, span, note.quote)
-        annotations.add_note(self._notebook, self._subject(line), _public(note), imported=True)
+        annotations.add_note(self._notebook, self._subject(line), _without_secrets_in_source(note), imported=True)
         self.images += images
         self.count += 1
 
-    def _add_correction(self, line: _Line, correction: Correction) -> None:
+    def _add_correction(self, line: _Entry, correction: Correction) -> None:
         if line.video_id not in self._corrections:
             stored = annotations.corrections(self._notebook, line.video_id)
             self._corrections[line.video_id] = {each.model_dump_json() for each in stored}
-        known, body = self._corrections[line.video_id], correction.model_dump_json()
+        known = self._corrections[line.video_id]
+        body = correction.model_dump_json()
         if body not in known:
             known.add(body)
             annotations.add_correction(self._notebook, self._subject(line), correction)
             self.count += 1
 
-    def _subject(self, line: _Line) -> int:
+    def _subject(self, line: _Entry) -> int:
         if line.video_id not in self._subjects:
             if not line.locator.startswith(("file:", "http://", "https://")):
                 raise ValueError("its locator is neither a file nor an http or https URL")

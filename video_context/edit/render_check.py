@@ -1,4 +1,4 @@
-"""The check of a finished render, which decodes the file itself and holds it against the edit and the index."""
+"""The check of a finished render, which decodes the file itself and compares it with the edit and the index."""
 
 import math
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from video_context.core.records import Progress, Span
-from video_context.edit import boundaries, joins, originals, soundcheck
+from video_context.edit import join_check, originals, sound_check, word_boundaries
 from video_context.edit.assembly import Assembly
-from video_context.edit.boundaries import Speech
 from video_context.edit.results import JoinProblem, RenderCheck
-from video_context.edit.soundcheck import Meter, Problem
+from video_context.edit.sound_check import RenderProblem, SoundMeter
 from video_context.edit.timeline import Timeline
+from video_context.edit.word_boundaries import TimedSpeech
 from video_context.media import extent, probe
 from video_context.store import videos
 from video_context.store.database import Database
@@ -20,8 +20,8 @@ from video_context.store.database import Database
 _LONGEST_HELD_SECONDS = 0.25  # A source's last frame may stay up this much longer without looking frozen.
 
 
-def indexed_speech(db: Database, timeline: Timeline) -> dict[str, Speech]:
-    """What the index has measured of the parts that the edit uses, for each source that it still holds."""
+def indexed_speech(db: Database, timeline: Timeline) -> dict[str, TimedSpeech]:
+    """Return what the index has measured of the parts that the edit uses, for each source that it still holds."""
     used: dict[str, Span] = {}
     for clip in timeline.clips:
         start, end = timeline.source_span(clip)
@@ -32,28 +32,28 @@ def indexed_speech(db: Database, timeline: Timeline) -> dict[str, Speech]:
         video = videos.find(db, video_id)
         hashes = {timeline.sources[video_id].sha256, originals.indexed_sha256(db, video_id)} - {None}
         if video and len(hashes) <= 1:  # Otherwise the id has passed to another file.
-            speech = boundaries.load(db, video, span, only_timed=True)
+            speech = word_boundaries.load(db, video, span, only_timed=True)
             if len(speech.levels):
                 found[video_id] = speech
     return found
 
 
-def render(
+def check_render(
     path: Path,
     assembly: Assembly,
     size: tuple[int, int] | None,
-    written: Meter | None,
-    speech: dict[str, Speech],
+    written: SoundMeter | None,
+    speech: dict[str, TimedSpeech],
     progress: Progress,
 ) -> tuple[RenderCheck, bytes | None]:
-    """The verdict and a contact sheet. `size` is None for sound alone, and `written` for a picture alone."""
+    """Return the verdict and a contact sheet. `size` is None for sound alone, and `written` for a picture alone."""
     timeline = assembly.timeline
-    found, sheet = joins.check(
+    found, sheet = join_check.check_joins(
         path, assembly.joins, timeline.length, timeline.rate, assembly.expected, assembly.ffmpeg, progress
     )
-    expected = soundcheck.Expected(timeline, written.levels if written else np.zeros(0), speech)
-    found += soundcheck.problems(soundcheck.measure(path, progress), expected)
-    found += soundcheck.cut_off(assembly.cuts, speech)
+    expected = sound_check.ExpectedSound(timeline, written.levels if written else np.zeros(0), speech)
+    found += sound_check.find_problems(sound_check.measure(path, progress), expected)
+    found += sound_check.find_cut_off(assembly.cut_edges, speech)
     if size:
         found += wrong_sizes(path, timeline, size)
         found += _frozen_tails(assembly)
@@ -67,19 +67,20 @@ def render(
     return verdict, sheet
 
 
-def wrong_sizes(path: Path, timeline: Timeline, size: tuple[int, int]) -> Iterator[Problem]:
+def wrong_sizes(path: Path, timeline: Timeline, size: tuple[int, int]) -> Iterator[RenderProblem]:
+    """Yield a problem for each place where the file's frames change to another size than that one."""
     index = probe.probe(path).video
     if index is None:
-        yield Problem(0, "missing", "the output has no picture")
+        yield RenderProblem(0, "missing", "the output has no picture")
         return
     for seconds, (width, height) in extent.frame_sizes(path, index):
         if (width, height) != size:
             detail = f"the frames are {width}×{height}, not {size[0]}×{size[1]}"
-            yield Problem(round(seconds * timeline.rate), "frame_size", detail)
+            yield RenderProblem(round(seconds * timeline.rate), "frame_size", detail)
 
 
-def _frozen_tails(assembly: Assembly) -> Iterator[Problem]:
-    """The clips that go on after their source's picture has ended."""
+def _frozen_tails(assembly: Assembly) -> Iterator[RenderProblem]:
+    """Yield a problem for each clip that goes on after its source's picture has ended."""
     timeline = assembly.timeline
     ends = {name: extent.end_seconds(*each.picture) for name, each in assembly.inputs.items() if each.picture}
     for clip in timeline.clips:
@@ -88,4 +89,4 @@ def _frozen_tails(assembly: Assembly) -> Iterator[Problem]:
             held = end - max(start, ends[clip.video_id])
             if held > _LONGEST_HELD_SECONDS:
                 detail = f"the picture of {clip.video_id} has ended, and its last frame is held for {held:.1f} s"
-                yield Problem(clip.end - math.floor(held * timeline.rate), "frozen", detail)
+                yield RenderProblem(clip.end - math.floor(held * timeline.rate), "frozen", detail)

@@ -3,6 +3,7 @@
 Whisper's word times run early, the more so before a pause, and it often counts a pause as part of the next word.
 """
 
+import logging
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
@@ -25,25 +26,37 @@ from video_context.store import content
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
-_SHORTEST_PAUSE_SECONDS = 0.12  # A shorter silence may be the closure of a p, t or k.
-_USUAL_LAG_SECONDS = 0.04  # from Whisper's boundary between two words to the one in the sound
-_SEARCH_BEFORE_SECONDS = 0.06
-_SEARCH_AFTER_SECONDS = 0.4
-_DB_PER_SECOND = 120  # how much quieter a place must be, for each second that it lies further from the expected one
-_DB_PER_LENGTH_ERROR = 20  # and for a word's unlikely length, by the squared logarithm of its ratio to the likely one
-_FINAL_LENGTHENING = 1.4  # The last word before a pause is drawn out.
-_LONGEST_TAIL_SECONDS = 0.45  # for which a word may sound on after Whisper's end for it
-_LONGEST_ONSET_SECONDS = 0.2  # for which it may sound before Whisper's start
-_BORROWED_SECONDS = 0.35  # the most of a word's tail that Whisper gives to the next word, along with a pause
-_SHORTEST_WORD_SECONDS = 0.04
-_BREATH_DB = 12  # Sound that is this much fainter than the rest of a word, and apart from it, is not that word.
-_CLEARANCE_SECONDS = 0.08  # A word's faintest sounds lie this far into the pause beside it.
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class BoundaryParameters:
+    """How Whisper's word times differ from the sound, and how the true boundaries are searched for."""
+
+    shortest_pause_seconds: float = 0.12  # A shorter silence may be the closure of a p, t or k.
+    shortest_word_seconds: float = 0.04
+    usual_lag_seconds: float = 0.04  # from Whisper's boundary between two words to the one in the sound
+    search_before_seconds: float = 0.06  # how far before Whisper's boundary the true one may lie
+    search_after_seconds: float = 0.4  # and how far after it
+    db_per_second: float = 120  # how much quieter a place must be, for each second further from the expected one
+    db_per_length_error: float = 20  # the same for a word's length, by the squared log of its ratio to the likely one
+    final_lengthening: float = 1.4  # The last word before a pause is drawn out.
+    longest_tail_seconds: float = 0.45  # for which a word may sound on after Whisper's end for it
+    longest_onset_seconds: float = 0.2  # for which it may sound before Whisper's start
+    borrowed_seconds: float = 0.35  # the most of a word's tail that Whisper gives to the next word, with a pause
+    touching_seconds: float = 0.1  # Two of Whisper's times that are this close mark the same place.
+    breath_db: float = 12  # Sound this much fainter than the rest of a word, and apart from it, is not that word.
+    clearance_seconds: float = 0.08  # A word's faintest sounds lie this far into the pause beside it.
+
+
+PARAMETERS = BoundaryParameters()
+
 _CONTEXT_SECONDS = 30  # around a span, so that the words at its edges have their neighbours
 _SYLLABLE = regex.compile(r"[\d\p{Han}\p{Hangul}]")
 
 
 @dataclass(frozen=True)
-class Speech:
+class TimedSpeech:
     """A recording's words, on the boundaries that they have in its sound."""
 
     words: list[Word]
@@ -57,24 +70,24 @@ class Speech:
         return sorted(self.words + self.fillers)
 
     def within(self, start: float, end: float, with_fillers: bool = False) -> list[Word]:
-        """The words whose middle lies in the span."""
+        """Return the words whose middle lies in the span."""
         words = self._utterances if with_fillers else self.words
         return words[bisect_left(words, start, key=middle) : bisect_left(words, end, key=middle)]
 
     def word_at(self, seconds: float) -> Word | None:
-        """The word or filler that a cut at this time would split."""
+        """Return the word or filler that a cut at this time would split."""
         index = bisect_left(self._utterances, (seconds,)) - 1
         if index >= 0 and seconds < self._utterances[index].end:
             return self._utterances[index]
         return None
 
     def room_before(self, word: Word) -> float:
-        """The seconds since the previous word or filler ended."""
+        """Return the seconds since the previous word or filler ended."""
         index = bisect_left(self._utterances, word)
         return max(0, word.start - self._utterances[index - 1].end) if index else math.inf
 
     def room_after(self, word: Word) -> float:
-        """The seconds until the next word or filler starts."""
+        """Return the seconds until the next word or filler starts."""
         index = bisect_right(self._utterances, word)
         return max(0, self._utterances[index].start - word.end) if index < len(self._utterances) else math.inf
 
@@ -84,26 +97,35 @@ class Speech:
         return float(np.median([self.peak_db(word.start, word.end) for word in self.words]))
 
     def peak_db(self, start: float, end: float) -> float:
+        """Return the highest level in the span."""
         return _peak_db(self.levels, start, end)
 
     def quietest(self, start: float, end: float) -> float:
-        """The quietest moment of the span, or its middle where all are alike."""
+        """Return the quietest moment of the span, or its middle where all are alike."""
         return _quietest(self.levels, start, end, (start + end) / 2)
 
 
-def by_video(db: Database) -> Callable[[str], Speech]:
-    """A function from a video's id to its speech, which loads each video once."""
+SpeechLookup = Callable[[str], TimedSpeech]
+
+
+def speech_lookup(db: Database) -> SpeechLookup:
+    """Return a function from a video's id to its speech, which loads each video once."""
     return cache(lambda video_id: load(db, naming.require(db, video_id)))
 
 
 def middle(word: Word) -> float:
+    """Return the time halfway through a word."""
     return (word.start + word.end) / 2
 
 
-def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: bool = False) -> Speech:
-    """The words in and around the span. Without measured levels they keep the transcript's times."""
-    low = max(0, span[0] - _CONTEXT_SECONDS)
-    high = span[1] + _CONTEXT_SECONDS
+def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: bool = False) -> TimedSpeech:
+    """Return the words in and around the span. Without measured levels they keep the transcript's times.
+
+    `only_timed` leaves out the segments whose words have no times of their own.
+    """
+    start, end = span
+    low = max(0, start - _CONTEXT_SECONDS)
+    high = end + _CONTEXT_SECONDS
     words: list[Word] = []
     for segment in content.segments(db, video.key, low, high, words=True):
         if only_timed and not segment.words:
@@ -112,12 +134,12 @@ def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: boo
             needs_space = index == 0 and word.text[0].isascii()
             words.append(word._replace(text=f" {word.text}") if needs_space else word)
     fillers = {word for word in fillers_stage.unwritten(db, video) if low <= word.start < high}
-    sound, pauses = _sound(levels_stage.packed(db, video))
-    said = sorted([*words, *fillers], key=lambda word: word.start)
-    pairs = list(zip(said, fit_to_sound(said, sound, pauses), strict=True))
-    return Speech(
+    sound, pauses = _levels_and_pauses(levels_stage.packed(db, video))
+    utterances = sorted([*words, *fillers], key=lambda word: word.start)
+    pairs = list(zip(utterances, fit_to_sound(utterances, sound, pauses), strict=True))
+    return TimedSpeech(
         words=[fitted for word, fitted in pairs if word not in fillers],
-        transcribed=[word for word in said if word not in fillers],
+        transcribed=[word for word in utterances if word not in fillers],
         fillers=[fitted for word, fitted in pairs if word in fillers],
         levels=sound,
         language=video.transcript.written_in if video.transcript else "en",
@@ -125,19 +147,19 @@ def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: boo
 
 
 @lru_cache(2)
-def _sound(packed: bytes) -> tuple[Levels, list[Span]]:
+def _levels_and_pauses(packed: bytes) -> tuple[Levels, list[Span]]:
     sound = levels.unpack(packed)
     return sound, find_pauses(sound)
 
 
 def find_pauses(sound: Levels) -> list[Span]:
-    """The recording's end counts as one, so that a word that runs up to it keeps its last sound."""
+    """Return the pauses. The recording's end counts as one, so that a word that runs up to it keeps its last sound."""
     end = len(sound) * STEP_SECONDS
-    return merge_spans([*levels.silences(sound, _SHORTEST_PAUSE_SECONDS), (end, end + 1)], STEP_SECONDS)
+    return merge_spans([*levels.silences(sound, PARAMETERS.shortest_pause_seconds), (end, end + 1)], STEP_SECONDS)
 
 
 def fit_to_sound(words: list[Word], sound: Levels, pauses: list[Span]) -> list[Word]:
-    """The words in the same order, each from its first sound to its last."""
+    """Return the words in the same order, each from its first sound to its last."""
     if not words or not len(sound):
         return words
     placed: list[Word] = []
@@ -149,24 +171,26 @@ def fit_to_sound(words: list[Word], sound: Levels, pauses: list[Span]) -> list[W
     fitted: list[Word] = []
     phrases = _phrases(placed, pauses)
     for phrase, following in zip_longest(phrases, phrases[1:]):
-        start = _onset(phrase[0], fitted[-1].end if fitted else 0, sound, pauses)
-        earliest_end = max(start, phrase[-1].start) + _SHORTEST_WORD_SECONDS
-        end = _release(phrase[-1], earliest_end, following[0].start if following else math.inf, sound, pauses)
+        start = _phrase_start(phrase[0], fitted[-1].end if fitted else 0, sound, pauses)
+        earliest_end = max(start, phrase[-1].start) + PARAMETERS.shortest_word_seconds
+        end = _phrase_end(phrase[-1], earliest_end, following[0].start if following else math.inf, sound, pauses)
         edges = [round(time, 3) for time in _divide(phrase, start, end, sound)]
         fitted += [Word(low, high, word.text) for word, (low, high) in zip(phrase, pairwise(edges), strict=True)]
+    logger.debug("%d words were fitted to the sound, in %d phrases.", len(fitted), len(phrases))
     return fitted
 
 
 def around_words(db: Database, video: Video, span: Span, margin: float) -> Span:
-    """A span of the transcript, widened by the margin and then to the nearest places between words."""
-    duration = video.about.duration or span[1]
-    speech = load(db, video, (span[0] - margin, span[1] + margin), only_timed=True)
+    """Return a span of the transcript, widened by the margin and then moved to the nearest places between words."""
+    span_start, span_end = span
+    duration = video.about.duration or span_end
+    speech = load(db, video, (span_start - margin, span_end + margin), only_timed=True)
     edges = [0.0, *(time for word in speech.words for time in (word.start, word.end)), duration]
     gaps = [(low, max(low, high)) for low, high in zip(edges[::2], edges[1::2], strict=True)]  # one before each word
-    first = sum(_before(word, span[0]) for word in speech.transcribed)
-    last = max(first, sum(word.start < span[1] - STEP_SECONDS for word in speech.transcribed))
-    start = max(0, span[0] - margin)
-    end = min(duration, span[1] + margin)
+    first = sum(_ends_before(word, span_start) for word in speech.transcribed)
+    last = max(first, sum(word.start < span_end - STEP_SECONDS for word in speech.transcribed))
+    start = max(0, span_start - margin)
+    end = min(duration, span_end + margin)
     if start > 0:
         start = _nearest_within(gaps[: first + 1], start)
     if end < duration:
@@ -174,15 +198,15 @@ def around_words(db: Database, video: Video, span: Span, margin: float) -> Span:
     return start, end
 
 
-def _before(word: Word, seconds: float) -> bool:
+def _ends_before(word: Word, seconds: float) -> bool:
     return word.start < seconds and word.end <= seconds + STEP_SECONDS
 
 
 def _nearest_within(gaps: list[Span], seconds: float) -> float:
-    """The nearest time that lies in a gap, and clear of its ends where there is room."""
+    """Return the nearest time that lies in a gap, and clear of its ends where there is room."""
     options = []
     for low, high in gaps:
-        inset = min(_CLEARANCE_SECONDS, (high - low) / 2)
+        inset = min(PARAMETERS.clearance_seconds, (high - low) / 2)
         options.append(min(max(seconds, low + inset), high - inset))
     return round(min(options, key=lambda option: abs(option - seconds)), 3)
 
@@ -193,49 +217,59 @@ def _overlapping(pauses: list[Span], start: float, end: float) -> list[Span]:
 
 def _without_pauses(word: Word, previous_end: float, next_start: float, sound: Levels, pauses: list[Span]) -> Word:
     """Take off the pauses at a word's edges, and sound beyond them that belongs to its neighbours."""
+    shortest = PARAMETERS.shortest_word_seconds
     start = word.start
     end = word.end
-    for pause_start, pause_end in _overlapping(pauses, start, min(end + _SHORTEST_WORD_SECONDS, max(end, next_start))):
+    for pause_start, pause_end in _overlapping(pauses, start, min(end + shortest, max(end, next_start))):
         # The aligner may have shortened the word to the wrong side of the pause, leaving the right side to no word.
         unclaimed = next_start - pause_end
-        if end <= pause_end and word.text[-1].isalnum() and _SHORTEST_WORD_SECONDS < unclaimed < _BORROWED_SECONDS:
+        if end <= pause_end and word.text[-1].isalnum() and shortest < unclaimed < PARAMETERS.borrowed_seconds:
             reach = next_start
         else:
             reach = end
         lead = pause_start - start
-        if (
-            lead < _SHORTEST_WORD_SECONDS
-            and pause_end - reach < _LONGEST_ONSET_SECONDS
-            and pause_end < next_start + 0.1
-        ):
+        starts_in_pause = (
+            lead < shortest
+            and pause_end - reach < PARAMETERS.longest_onset_seconds
+            and pause_end < next_start + PARAMETERS.touching_seconds
+        )
+        if starts_in_pause:
             start = pause_end
-            end = max(reach, pause_end + _SHORTEST_WORD_SECONDS)
-        elif reach - pause_end < _SHORTEST_WORD_SECONDS:
+            end = max(reach, pause_end + shortest)
+        elif reach - pause_end < shortest:  # It ends in the pause.
             if lead > 0:
                 end = min(end, pause_start)
             break
-        else:
-            continues_previous = not _overlapping(pauses, previous_end, start) and start - previous_end < 0.1
-            faint = _peak_db(sound, start, pause_start) < _peak_db(sound, pause_end, reach) - _BREATH_DB
-            if faint or (continues_previous and lead < _BORROWED_SECONDS):
+        else:  # It has sound on both sides of the pause.
+            continues_previous = (
+                not _overlapping(pauses, previous_end, start) and start - previous_end < PARAMETERS.touching_seconds
+            )
+            faint = _peak_db(sound, start, pause_start) < _peak_db(sound, pause_end, reach) - PARAMETERS.breath_db
+            if faint or (continues_previous and lead < PARAMETERS.borrowed_seconds):
+                logger.debug(
+                    "The %.2f s of sound before the pause at %.2f s are taken off the word %r.",
+                    lead,
+                    pause_start,
+                    word.text,
+                )
                 start = pause_end
                 end = reach
     return Word(start, end, word.text)
 
 
 def _phrases(words: list[Word], pauses: list[Span]) -> list[list[Word]]:
-    """Runs of words that follow each other without a pause or a gap."""
+    """Group the words into runs that follow each other without a pause or a gap."""
     phrases = [[words[0]]]
     for word, following in pairwise(words):
         between = _overlapping(pauses, word.end - STEP_SECONDS, following.start + STEP_SECONDS)
-        if between or following.start - word.end > _LONGEST_ONSET_SECONDS:
+        if between or following.start - word.end > PARAMETERS.longest_onset_seconds:
             phrases.append([])
         phrases[-1].append(following)
     return phrases
 
 
 def _divide(phrase: list[Word], start: float, end: float, sound: Levels) -> list[float]:
-    """The phrase's start, the boundaries between its words, and its end.
+    """Return the phrase's start, the boundaries between its words, and its end.
 
     A Viterbi search chooses boundaries that are quiet, near Whisper's, and give each word a likely length. Quietness
     alone would choose the closure inside "sidebar" over the boundary after it.
@@ -243,7 +277,7 @@ def _divide(phrase: list[Word], start: float, end: float, sound: Levels) -> list
     if len(phrase) == 1:
         return [start, end]
     weights = np.array([_spoken_length(word.text) for word in phrase], float)
-    weights[-1] *= _FINAL_LENGTHENING
+    weights[-1] *= PARAMETERS.final_lengthening
     likely_seconds = weights * max(end - start, STEP_SECONDS) / weights.sum()
 
     candidates = [np.array([start])]
@@ -252,12 +286,17 @@ def _divide(phrase: list[Word], start: float, end: float, sound: Levels) -> list
     for index, word in enumerate(phrase):
         if index + 1 < len(phrase):
             transcribed = (word.end + phrase[index + 1].start) / 2
-            low, high = np.clip([transcribed - _SEARCH_BEFORE_SECONDS, transcribed + _SEARCH_AFTER_SECONDS], start, end)
-            times, cost = _costs(sound, low, high, transcribed + _USUAL_LAG_SECONDS)
+            low, high = np.clip(
+                [transcribed - PARAMETERS.search_before_seconds, transcribed + PARAMETERS.search_after_seconds],
+                start,
+                end,
+            )
+            times, cost = _costs(sound, low, high, transcribed + PARAMETERS.usual_lag_seconds)
         else:
-            times, cost = np.array([end]), np.zeros(1)
+            times = np.array([end])
+            cost = np.zeros(1)
         seconds = np.maximum(times[:, None] - candidates[-1], STEP_SECONDS / 10)
-        paths = total + _DB_PER_LENGTH_ERROR * np.log(seconds / likely_seconds[index]) ** 2
+        paths = total + PARAMETERS.db_per_length_error * np.log(seconds / likely_seconds[index]) ** 2
         best_before.append(paths.argmin(axis=1))
         total = paths.min(axis=1) + cost
         candidates.append(times)
@@ -271,36 +310,36 @@ def _divide(phrase: list[Word], start: float, end: float, sound: Levels) -> list
 
 
 def _spoken_length(word: str) -> int:
-    """Roughly how long the word takes to say, in letters. A digit or a syllabic character stands for several."""
+    """Estimate how long the word takes to say, in letters. A digit or a syllabic character stands for several."""
     return 1 + sum(map(str.isalnum, word)) + 2 * len(_SYLLABLE.findall(word))
 
 
-def _release(word: Word, earliest: float, latest: float, sound: Levels, pauses: list[Span]) -> float:
-    """Where a word ends that no other follows closely."""
+def _phrase_end(word: Word, earliest: float, latest: float, sound: Levels, pauses: list[Span]) -> float:
+    """Return where the last word of a phrase ends."""
     low = max(earliest, word.end - STEP_SECONDS)
-    high = min(latest, word.end + _LONGEST_TAIL_SECONDS)
+    high = min(latest, word.end + PARAMETERS.longest_tail_seconds)
     if near := _overlapping(pauses, low, high + STEP_SECONDS):
-        pause_start = near[0][0]
+        pause_start, _ = near[0]
         return max(earliest, pause_start if pause_start > word.start else word.end)  # It may be softly spoken.
-    return _quietest(sound, low, high, word.end + _LONGEST_TAIL_SECONDS / 2)
+    return _quietest(sound, low, high, word.end + PARAMETERS.longest_tail_seconds / 2)
 
 
-def _onset(word: Word, earliest: float, sound: Levels, pauses: list[Span]) -> float:
-    """Where a word starts that follows no other closely."""
-    low = max(earliest, word.start - _LONGEST_ONSET_SECONDS)
+def _phrase_start(word: Word, earliest: float, sound: Levels, pauses: list[Span]) -> float:
+    """Return where the first word of a phrase starts."""
+    low = max(earliest, word.start - PARAMETERS.longest_onset_seconds)
     if near := _overlapping(pauses, low - STEP_SECONDS, word.start + STEP_SECONDS):
-        pause_end = near[-1][1]
+        _, pause_end = near[-1]
         return max(earliest, pause_end if pause_end < word.end else word.start)  # It may be softly spoken.
-    return _quietest(sound, low, min(word.start + _USUAL_LAG_SECONDS, middle(word)), word.start)
+    return _quietest(sound, low, min(word.start + PARAMETERS.usual_lag_seconds, middle(word)), word.start)
 
 
 def _costs(sound: Levels, start: float, end: float, expected: float) -> tuple[Levels, Levels]:
-    """The times in the span at which a cut could go, and for each the level there plus a penalty for straying."""
+    """Return the times in the span at which a cut could go, and for each its level plus a penalty for straying."""
     steps = np.arange(max(1, math.ceil(start / STEP_SECONDS)), min(len(sound), math.floor(end / STEP_SECONDS) + 1))
     if not len(steps):
         return np.array([max(start, min(expected, end))]), np.zeros(1)
     times = steps * STEP_SECONDS
-    return times, (sound[steps - 1] + sound[steps]) / 2 + _DB_PER_SECOND * np.abs(times - expected)
+    return times, (sound[steps - 1] + sound[steps]) / 2 + PARAMETERS.db_per_second * np.abs(times - expected)
 
 
 def _quietest(sound: Levels, start: float, end: float, expected: float) -> float:
