@@ -23,7 +23,7 @@ from video_context.search.ranker import USUAL_EFFORT, Effort
 from video_context.search.scope import Scope
 from video_context.search.searcher import Searcher
 from video_context.sources.captions import caption_tracks
-from video_context.store import content, passages, vector_encoding, videos
+from video_context.store import passages, screen_text, stored_segments, vector_encoding, videos
 from video_context.store.database import Database
 from video_context.store.migrations import MIGRATIONS
 from video_context.store.video_record import Origin
@@ -102,10 +102,10 @@ def build(setting, home):
                 origin,
                 Metadata(title=" ".join(pool[pairs[0][0]].split()[:6]), duration=SECONDS),
             )
-            content.add_segments(db, video.key, segments)
+            stored_segments.add_segments(db, video.key, segments)
             spoken = [Passage(segment.start, segment.end, segment.text) for segment in segments]
             store(video, "speech", [indexing.entry(passage, english=True) for passage in spoken], pairs)
-            content.add_placements(
+            screen_text.add_placements(
                 db, store(video, "screen", indexing.screen(lines, "en"), shown), [line.placements for line in lines]
             )
             transcript = Transcript(source="captions", detail="generated", segment_count=len(segments))

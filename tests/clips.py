@@ -7,7 +7,7 @@ import numpy as np
 
 from testkit import making
 from video_context.core.records import MediaFormat
-from video_context.edit import log
+from video_context.edit import edit_log
 from video_context.edit.timeline import EditSource
 
 BITS = 16
@@ -76,7 +76,7 @@ def source_of(seconds, rate, width=64):
 
 def timeline_of(ops, seconds, rate):
     """Return the timeline that the operations make of a made-up source."""
-    return log.Edit("e", "", [log.Step(batch=ops, sources=[source_of(seconds, rate)])], [None]).timeline
+    return edit_log.Edit("e", "", [edit_log.Step(batch=ops, sources=[source_of(seconds, rate)])], [None]).timeline
 
 
 def pages_of(call, tool, **arguments):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from testkit import making
 from tests import clips
 from video_context.core.records import MediaFormat
-from video_context.edit import log
+from video_context.edit import edit_log
 from video_context.edit.interchange import timecode
 
 CASES = {  # the rate, the embedded timecode, and the number of that frame
@@ -151,10 +151,10 @@ def test_no_clip_runs_past_its_media(lasting, overhanging, tmp_path, suffix, rat
 
 
 def test_an_edit_saved_with_too_long_a_source_is_cut_short_and_says_so(lasting, overhanging, tmp_path):
-    known = log.load(lasting.context.notebook, lasting.create_edit(video_ids=overhanging[:1]).edit_id).steps[0]
+    known = edit_log.load(lasting.context.notebook, lasting.create_edit(video_ids=overhanging[:1]).edit_id).steps[0]
     longer = known.sources[0].model_copy(update={"duration": 3, "exact_end": None})
-    edit = log.create(
-        lasting.context.notebook, log.Edit("long", "", [known.model_copy(update={"sources": [longer]})], [None])
+    edit = edit_log.create(
+        lasting.context.notebook, edit_log.Edit("long", "", [known.model_copy(update={"sources": [longer]})], [None])
     )
     result = lasting.export_edit(edit.id, path := tmp_path / "cut.fcpxml")
     assert source_ends(path) == ([Fraction(47, 24)], [Fraction(47, 24)])

@@ -85,7 +85,7 @@ def test_deleting_and_keeping_words(lasting, video, tmp_path):
 )
 def test_fillers_and_false_starts_go_by_the_language(language, sentence, kept):
     spoken = [Word(index / 2, index / 2 + 0.4, f" {word}") for index, word in enumerate(sentence.split())]
-    gone = {index for low, high, _ in fillers.written(spoken, language) for index in range(low, high)}
+    gone = {index for low, high, _ in fillers.find_disfluencies(spoken, language) for index in range(low, high)}
     assert "".join(word.text for index, word in enumerate(spoken) if index not in gone).strip() == kept
 
 

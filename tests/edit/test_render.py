@@ -20,7 +20,7 @@ from tests.conftest import ingest, refused, run
 from tests.edit.test_render_check import true_peak_db
 from tests.jobs.test_faults import kill, until, workers
 from tests.web.test_web_ui import browser  # noqa: F401
-from video_context.edit import join_check, log, render_check, render_job, sound_check
+from video_context.edit import edit_log, join_check, render_check, render_job, sound_check
 from video_context.edit import operations as editing
 from video_context.ingest import measuring, status
 from video_context.media import avcc, frames, probe, writing
@@ -236,7 +236,7 @@ def test_an_edits_captions_never_pair_with_another_recording(lasting, source, tm
         lasting.export_edit(edit, tmp_path / "talk 2.srt").file_path,
     ]
     assert [Path(each).name for each in written] == ["talk.mov.srt", "talk.edit.srt", "talk.en.edit.srt", "talk 2.srt"]
-    assert sidecars.beside(talk).captions == []
+    assert sidecars.find(talk).captions == []
     rendered(lasting, edit, tmp_path / "own.wav")
     assert lasting.export_edit(edit, tmp_path / "own.srt").note is None and (tmp_path / "own.srt").exists()
 
@@ -323,7 +323,7 @@ def test_a_stopped_render_leaves_nothing(lasting, source, tmp_path, how):
     assert state.stage == {"cancel": "cancelled", "kill": "error"}[how] and not list(tmp_path.iterdir())
 
     newer = render_job.order_for(
-        log.load(lasting.context.notebook, state.edit_id), tmp_path / "out.mp4", "source", "none"
+        edit_log.load(lasting.context.notebook, state.edit_id), tmp_path / "out.mp4", "source", "none"
     )
     newer.staging.touch()
     lasting.get_render_status(job)

@@ -10,7 +10,7 @@ from testkit.client import ToolFailed, connect
 from tests.clips import pages_of, source_of, timeline_of
 from tests.conftest import ingest, refused
 from video_context import VideoContextError
-from video_context.edit import log
+from video_context.edit import edit_log
 from video_context.mcp import server
 
 
@@ -118,9 +118,11 @@ def test_a_long_caption_with_others_inside_it_stays_whole(ops, long_cue):
 
 def test_undo_restores_the_format_after_a_source_is_added_again():
     add = [{"op": "add", "video_id": "v"}]
-    edit = log.Edit("e", "", [], []).after(log.Step(batch=add, sources=[source_of(10, Fraction(25), width=1280)]))
-    again = edit.after(log.Step(batch=add, sources=[source_of(10, Fraction(30), width=640)]))
-    undone = again.after(log.Step(kind="undo")).timeline
+    edit = edit_log.Edit("e", "", [], []).after(
+        edit_log.Step(batch=add, sources=[source_of(10, Fraction(25), width=1280)])
+    )
+    again = edit.after(edit_log.Step(batch=add, sources=[source_of(10, Fraction(30), width=640)]))
+    undone = again.after(edit_log.Step(kind="undo")).timeline
     assert (undone.format, undone.clips) == (edit.timeline.format, edit.timeline.clips)
 
 
@@ -160,18 +162,18 @@ def source_frames(timeline):
 def test_any_history_keeps_clips_apart_replays_the_same_and_undoes(ops):
     source = source_of(120, Fraction(30000, 1001))
     media_format = source.format
-    edit = log.Edit("e", "", [], []).after(
-        log.Step(batch=[{"op": "add", "video_id": "v", "end": 40}] * 2, sources=[source])
+    edit = edit_log.Edit("e", "", [], []).after(
+        edit_log.Step(batch=[{"op": "add", "video_id": "v", "end": 40}] * 2, sources=[source])
     )
     for op in ops:
         try:
-            later = edit.after(log.Step(batch=[op]))
+            later = edit.after(edit_log.Step(batch=[op]))
         except VideoContextError:
             continue
         clips = later.timeline.clips
         assert all(a.end <= b.position for a, b in pairwise(clips)) and len({clip.id for clip in clips}) == len(clips)
         assert all(clip.length > 0 and clip.position >= 0 for clip in clips)
-        assert later.after(log.Step(kind="undo")).timeline.clips == edit.timeline.clips
+        assert later.after(edit_log.Step(kind="undo")).timeline.clips == edit.timeline.clips
         if op["op"] == "cut":
             gone = {
                 frame
@@ -183,5 +185,5 @@ def test_any_history_keeps_clips_apart_replays_the_same_and_undoes(ops):
                 kept[later.timeline.length :]
             )
         edit = later
-    stored = [log.Step.model_validate_json(step.model_dump_json(exclude_defaults=True)) for step in edit.steps]
-    assert log.Edit("e", "", stored, edit.keys).timeline.clips == edit.timeline.clips
+    stored = [edit_log.Step.model_validate_json(step.model_dump_json(exclude_defaults=True)) for step in edit.steps]
+    assert edit_log.Edit("e", "", stored, edit.keys).timeline.clips == edit.timeline.clips

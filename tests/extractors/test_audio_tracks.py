@@ -14,7 +14,7 @@ from video_context.core import settings
 from video_context.core.records import AudioTrack, Segment, Transcript, Word
 from video_context.extractors.sound import levels
 from video_context.extractors.speech import channels, delays, echoes, tracks, voice_activity
-from video_context.extractors.speech.listener import Listener, SpeechOptions
+from video_context.extractors.speech.sound_source import SoundSource, SpeechOptions
 from video_context.media import audio, ltc, probe
 from video_context.media.container import Damage
 from video_context.sources.recording import LocalRecording
@@ -147,11 +147,13 @@ def test_the_chosen_tracks_are_read_only_through_the_listeners_own_decoder(tmp_p
         AudioTrack(number=2, title=None, language=None, use="speech", delay_seconds=0.5),
     ]
     options = SpeechOptions(known_tracks=chosen)
-    listener = Listener(LocalRecording(path), options, settings.load(), lambda _: None, lambda *_: None, read_channels)
+    sound_source = SoundSource(
+        LocalRecording(path), options, settings.load(), lambda _: None, lambda *_: None, read_channels
+    )
     monkeypatch.delattr(audio, "read")
-    assert levels.unpack(listener.levels()).max() > -25
-    assert listener.speech_window((0, 14))
-    (piece,) = listener.redecode([Segment(1, 3, "Words")], "en", lambda model, language, run, piece: piece)
+    assert levels.unpack(sound_source.levels()).max() > -25
+    assert sound_source.speech_window((0, 14))
+    (piece,) = sound_source.run_second_pass([Segment(1, 3, "Words")], "en", lambda model, language, run, piece: piece)
     assert np.array_equal(piece.samples, host()[voices.RATE // 2 : 7 * voices.RATE // 2])
     assert reads == [([audio.AlignedStream(1, 0.5)], 0, end) for end in (math.inf, 14, math.inf)]
 
@@ -265,7 +267,7 @@ CHANNELS = {
 @pytest.mark.parametrize("case", CHANNELS)
 def test_a_voice_on_any_channel_is_found_once_and_reaches_the_levels_and_the_downmix(tmp_path, case):
     path = voices.write(tmp_path / "a.wav", CHANNELS[case]())
-    meter = levels.Meter()
+    meter = levels.LevelMeter()
     sound = np.concatenate(list(meter.passing(blocks(path))))
     (pieces,) = voice_activity.find_speech(sound, 0)
     assert (

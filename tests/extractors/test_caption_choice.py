@@ -239,4 +239,4 @@ def test_two_copies_that_arrive_at_once_keep_the_first_ones_captions(library, tm
 def test_meeting_services_own_file_names_are_paired(tmp_path, video, captions, other, paired):
     for name in (video, captions, other):
         (tmp_path / name).touch()
-    assert any(not sidecar.aside for sidecar in sidecars.beside(tmp_path / video).captions) == paired
+    assert any(not sidecar.is_secondary for sidecar in sidecars.find(tmp_path / video).captions) == paired

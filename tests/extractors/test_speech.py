@@ -88,9 +88,9 @@ def test_a_sentence_that_was_decoded_in_the_wrong_language_is_decoded_again_in_i
     model = voices.whisper_model()
     encoded = model.encode((windows.Piece(0, voices.speech(5.3, deadline=0)),))
     (wrong,) = model.decode([encoded], "es")
-    (right,) = translations.redecode(model, wrong)
+    (right,) = translations.run_second_pass(model, wrong)
     assert right.language == "en" and "deadline" in "".join(word.text for word in right.words)
-    assert translations.redecode(model, right)[0] is right
+    assert translations.run_second_pass(model, right)[0] is right
 
 
 @pytest.mark.slow

@@ -113,7 +113,7 @@ def test_the_stages_of_a_job_decode_the_picture_once_and_the_sound_once(library,
         yield Event(0, 2, score=sum(1 for _ in media.picture.frames()), box=(0, 0.25, 0.5, 1), track=7)
 
     def count_samples(media, video):
-        yield Event(0, 2, score=sum(map(len, media.listener_for(video).sound())))
+        yield Event(0, 2, score=sum(map(len, media.sound_for(video).sound())))
 
     add_stage(monkeypatch, "frames", count_frames, reads="picture")
     add_stage(monkeypatch, "samples", count_samples, reads="sound", requires=("levels",))

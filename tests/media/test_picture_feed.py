@@ -5,7 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pytest
@@ -157,3 +157,31 @@ def test_every_feed_learns_of_damage(video, tmp_path):
 
     (alone,) = read_together(tmp_path / "a.mp4", damage)
     assert alone.matters and read_together(tmp_path / "a.mp4", damage, damage) == [alone, alone]
+
+
+def assert_samples_are_the_true_frames(path, seconds):
+    samples = takewhile(lambda sample: sample[0].time < seconds, PictureFeed(path, 0).samples())
+    sampled = {picture.time: picture.gray().copy() for picture, _ in samples}
+    frames = takewhile(lambda picture: picture.time < seconds, PictureFeed(path, 0).frames())
+    differing = [
+        each.time for each in frames if each.time in sampled and not np.array_equal(each.gray(), sampled[each.time])
+    ]
+    assert len(sampled) > seconds and differing == []
+
+
+def test_sampling_a_screen_recording_leaves_its_text_as_it_is(tmp_path):
+    """Its B-frames are nearly empty, and other frames still refer to them."""
+    lines = [f"request {number} took {number * 37 % 100} ms" for number in range(40)]
+
+    @cache
+    def screen(scrolled):
+        return making.page(lines[scrolled : scrolled + 12], height=20)
+
+    path = making.film(
+        tmp_path / "a.mp4", lambda time: screen(int(time * 3.3) % 5), 4, fps=30, options="-x264-params ref=4:b-adapt=0"
+    )
+    assert_samples_are_the_true_frames(path, 4)
+
+
+def test_sampling_a_real_screencast_leaves_its_text_as_it_is(shared):
+    assert_samples_are_the_true_frames(shared / "recordings" / "narrated_screencast.mp4", 16)

@@ -46,7 +46,7 @@ def stick(tmp_path):
 def take(folder, home):
     contents = offline.scan(folder, home, unreported)
     taken = offline.install_complete(contents, home, unreported)
-    return [(check.status, check.detail) for check in taken + offline.shortcomings(contents, home, taken)]
+    return [(check.status, check.detail) for check in taken + offline.report_problems(contents, home, taken)]
 
 
 def test_files_are_found_by_hash_behind_links_and_huge_strangers_are_not_read(pin, site, stick, tmp_path, monkeypatch):
@@ -88,7 +88,7 @@ def test_a_missing_or_damaged_file_is_an_error_that_names_it(pin, stick, tmp_pat
 def test_only_what_the_folder_lacks_is_downloaded(pin, site, stick, tmp_path):
     (stick / "weights.bin").write_bytes(WEIGHTS)
     site.pages["/config.json"] = b"{}"
-    installer.ensure(pin, tmp_path, unreported, at_hand=offline.scan(stick, tmp_path, unreported).by_hash)
+    installer.ensure(pin, tmp_path, unreported, local_files=offline.scan(stick, tmp_path, unreported).by_hash)
     assert manifest.state(pin, tmp_path) == "verified" and list(site.requests) == ["/config.json"]
 
 

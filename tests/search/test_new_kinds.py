@@ -14,7 +14,7 @@ from video_context.extractors import embedding
 from video_context.ingest import indexing
 from video_context.models import choices
 from video_context.search import operations, retrievers
-from video_context.store import content, passages, videos
+from video_context.store import passages, stored_segments, videos
 from video_context.store.video_record import Origin
 
 ADDED = str(Path(__file__).with_name("added_retrievers"))
@@ -50,7 +50,9 @@ def store(context, video, kind, texts, spaces=("text",), colours=None):
     with context.db.writing():
         indexing.store_passages(context.db, video.key, kind, found, "en", spaces)
         if kind == "speech":
-            content.add_segments(context.db, video.key, [Segment(each.start, each.end, each.text) for each in found])
+            stored_segments.add_segments(
+                context.db, video.key, [Segment(each.start, each.end, each.text) for each in found]
+            )
         if colours is not None:
             indexing.store_vectors(context.db, video.key, kind, "colour", "rgb", np.array(colours, np.float32))
 

@@ -198,7 +198,7 @@ def test_every_public_sample_is_read_without_markup_or_doubling(shared):
 def test_which_files_beside_a_video_are_its_captions(tmp_path, name, found):
     for each in (name, "talk.mp4", "talk.fr.mp4"):
         (tmp_path / each).touch()
-    assert [sidecar[1:] for sidecar in sidecars.beside(tmp_path / "talk.mp4").captions] == [found] * bool(found)
+    assert [sidecar[1:] for sidecar in sidecars.find(tmp_path / "talk.mp4").captions] == [found] * bool(found)
 
 
 def test_an_embedded_track_is_used_unless_it_is_forced_or_a_file_lies_beside(lasting, tmp_path):
@@ -223,7 +223,7 @@ def test_an_embedded_track_is_used_unless_it_is_forced_or_a_file_lies_beside(las
 
 def test_the_signature_of_captions_stays_as_libraries_have_stored_it(tmp_path):
     (tmp_path / "talk.en.forced.srt").write_bytes(b"words")
-    assert sidecars.beside(tmp_path / "talk.mp4").signature == "9c712f785b20bbef"
+    assert sidecars.find(tmp_path / "talk.mp4").signature == "9c712f785b20bbef"
 
 
 def test_info_json_supplies_title_chapters_and_link(lasting, tmp_path):

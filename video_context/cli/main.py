@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from video_context.cli import display, editing, indexing, installation, notes, searching, verbose
+from video_context.cli import display, editing, installation, managing, notes, searching, verbose
 from video_context.core.errors import VideoContextError, is_disk_full
 
 _SECTIONS = {
     "Search and read": searching.commands,
-    "Index and manage videos": indexing.commands,
+    "Index and manage videos": managing.commands,
     "Notes and corrections": notes.commands,
     "Cut": editing.commands,
     "Set up": installation.commands,

@@ -148,5 +148,10 @@ def operation(
 
 def tools_in(groups: Sequence[ToolGroup]) -> dict[str, Operation]:
     """Return the tools of those groups by name, group by group."""
-    chosen = [group for group in get_args(ToolGroup) if group in groups]
-    return {name: each for group in chosen for name, each in OPERATIONS.items() if each.group == group}
+    tools = {}
+    for group in get_args(ToolGroup):
+        if group in groups:
+            members = [each for each in OPERATIONS.values() if each.group == group]
+            # By module, so that the order does not depend on which was imported first.
+            tools |= {each.name: each for each in sorted(members, key=lambda each: each.function.__module__)}
+    return tools

@@ -191,7 +191,7 @@ class Transcript(Record):
     outdated: bool = False  # The file has grown since.
 
     @property
-    def heard_in(self) -> str | None:
+    def speech_language(self) -> str | None:
         """The language that is spoken, as far as that is known."""
         return self.spoken_language or self.language
 

@@ -17,12 +17,13 @@ from video_context.core.records import Progress
 from video_context.edit import join_check, sound_check
 from video_context.edit.join_check import ExpectedJoins
 from video_context.edit.timeline import Clip, Timeline
-from video_context.media import audio, h264, writing
+from video_context.media import audio, h264
 from video_context.media.audio import Samples
 from video_context.media.burning import BurningWriter
-from video_context.media.picture import Ffmpeg, Frame
-from video_context.media.sequential import Mix, Pictures
-from video_context.media.writing import Canvas, PictureWriter
+from video_context.media.canvas import Canvas, black_frame, colours, conformed, suits
+from video_context.media.picture import Ffmpeg, VideoFrame
+from video_context.media.sequential import MixReader, PictureReader
+from video_context.media.writing import PictureWriter
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ _SHORTEST_COPY_FRAMES = 30  # Below this, restarting the encoder costs more than
 _BLOCK_SECONDS = 2  # of sound that is read at a time
 _PREFETCHED_PIECES = 6
 
-Reader = TypeVar("Reader", Pictures, Mix)
+Reader = TypeVar("Reader", PictureReader, MixReader)
 StreamKey = TypeVar("StreamKey")
 PictureStream = tuple[Path, int]
 SoundStreams = tuple[Path, tuple[audio.AlignedStream, ...]]
@@ -116,8 +117,8 @@ class Assembly:
         canvas = Canvas(width, height, self.timeline.rate, fill)
         for clip in self.timeline.clips:
             if stream := self.inputs[clip.video_id].picture:
-                with closing(Pictures(*stream)) as reader:
-                    return canvas._replace(colours=writing.colours(reader.at(0)))
+                with closing(PictureReader(*stream)) as reader:
+                    return canvas._replace(colours=colours(reader.at(0)))
         return canvas
 
     def copyable(self, canvas: Canvas) -> CopyableSources:
@@ -130,8 +131,8 @@ class Assembly:
             sets = h264.parameter_sets(*streams.picture)
             if not sets or (shared and sets != shared):
                 continue
-            with closing(Pictures(*streams.picture)) as reader:
-                if writing.suits(reader.at(0), canvas):
+            with closing(PictureReader(*streams.picture)) as reader:
+                if suits(reader.at(0), canvas):
                     chosen.add(video_id)
                     shared = sets
         logger.debug("The frames of %d of %d sources can be copied: %s.", len(chosen), len(self.inputs), sorted(chosen))
@@ -153,13 +154,13 @@ class Assembly:
                 progress(done / self.timeline.length)
         logger.debug("%d of %d frames were copied, and the others encoded.", self.copied_frames, done)
 
-    def _pieces(self, canvas: Canvas, copyable: CopyableSources) -> Iterator[Frame | _CopiedFrames]:
+    def _pieces(self, canvas: Canvas, copyable: CopyableSources) -> Iterator[VideoFrame | _CopiedFrames]:
         """Yield the edit's picture in order. Gaps and clips without a picture are black."""
-        black = writing.black(canvas)
+        black = black_frame(canvas)
         rate = canvas.rate
         sets = copyable.parameter_sets
         position = 0
-        with closing(_Readers(Pictures)) as readers:
+        with closing(_Readers(PictureReader)) as readers:
             for clip in self.timeline.clips:
                 stream = self.inputs[clip.video_id].picture
                 yield from repeat(black, (clip.position if stream else clip.end) - position)
@@ -178,7 +179,7 @@ class Assembly:
                     is_checked = clip.position + index in self._checked_frames
                     if is_checked or index not in copied:
                         picture = readers.get(stream).at(first + index / float(rate))
-                        frame = writing.conformed(picture, canvas, self.ffmpeg, self._brightness(clip, index))
+                        frame = conformed(picture, canvas, self.ffmpeg, self._brightness(clip, index))
                         if is_checked:
                             self.expected.add_picture(clip.position + index, frame)
                         if index not in copied:
@@ -207,7 +208,9 @@ class Assembly:
         """Yield the edit's sound in blocks. Each clip begins at the sample nearest its frame, so no error adds up."""
         position = 0
         block = _BLOCK_SECONDS * rate
-        mixes: _Readers[tuple[audio.AlignedStream, ...], Mix] = _Readers(partial(Mix, rate=rate, channels=channels))
+        mixes: _Readers[tuple[audio.AlignedStream, ...], MixReader] = _Readers(
+            partial(MixReader, rate=rate, channels=channels)
+        )
         with closing(mixes) as readers:
             for clip in self.timeline.clips:
                 stream = self.inputs[clip.video_id].sound
@@ -219,7 +222,7 @@ class Assembly:
                     blocks = self._source_sound(clip, readers.get(stream), high - low, rate)
                     yield from self._faded(clip, blocks, high - low, rate)
 
-    def _source_sound(self, clip: Clip, reader: Mix, count: int, rate: int) -> Iterator[Samples]:
+    def _source_sound(self, clip: Clip, reader: MixReader, count: int, rate: int) -> Iterator[Samples]:
         """Yield the clip's samples. A few more are read past each end, to note whether a sound is cut there."""
         first = round(clip.start * rate)
         edge = round(sound_check.PARAMETERS.edge_seconds * rate)

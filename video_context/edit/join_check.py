@@ -16,8 +16,8 @@ from video_context.edit import sound_check
 from video_context.edit.sound_check import RenderProblem
 from video_context.media import picture, probe, sheet
 from video_context.media.audio import Samples
-from video_context.media.picture import Ffmpeg, Frame, Image, Picture
-from video_context.media.sequential import Pictures, Sound
+from video_context.media.picture import Ffmpeg, Image, Picture, VideoFrame
+from video_context.media.sequential import PictureReader, SoundReader
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class ExpectedJoins:
     pictures: dict[int, Image] = field(default_factory=dict)  # by frame of the edit
     sounds: dict[int, Samples] = field(default_factory=dict)
 
-    def add_picture(self, number: int, frame: Frame) -> None:
+    def add_picture(self, number: int, frame: VideoFrame) -> None:
         """Record what that frame of the edit should show."""
         self.pictures[number] = _thumbnail(frame)
 
@@ -95,7 +95,7 @@ def check_joins(
     faults: dict[int, str] = {problem.frame: problem.kind for problem in found}
     spread = {joins[round(at)] for at in np.linspace(0, len(joins) - 1, _SHEET_JOINS)} if joins else set()
     pairs: dict[int, list[Image]] = {}  # the frames before and after each join that the sheet may show
-    with closing(Pictures(path, media.video)) as reader:
+    with closing(PictureReader(path, media.video)) as reader:
         decoded: dict[int, Picture] = {}
         for join in joins:
             progress(join / length)
@@ -123,7 +123,7 @@ def _contact_sheet(pairs: dict[int, list[Image]], faults: dict[int, str], rate: 
     return picture.jpeg(sheet.contact_sheet(tiles, 2)) if tiles else None
 
 
-def _thumbnail(frame: Frame) -> Image:
+def _thumbnail(frame: VideoFrame) -> Image:
     return picture.thumbnail(frame)[0, : PARAMETERS.thumbnail_pixels].copy()
 
 
@@ -161,7 +161,7 @@ def _check_sound(
     window = round(PARAMETERS.window_seconds * sample_rate)
     held = np.zeros((reach, 1), np.float32)  # kept from join to join, since the samples around close ones overlap
     position = -reach
-    with closing(Sound(media.path, media.audio[0].stream, sample_rate, 1)) as sound:
+    with closing(SoundReader(media.path, media.audio[0].stream, sample_rate, 1)) as sound:
         for join in joins:
             progress(0)
             low = round(join * sample_rate / rate) - reach

@@ -11,10 +11,10 @@ from video_context.core import arguments as a
 from video_context.core import text
 from video_context.core.operations import operation
 from video_context.core.paging import Paged
-from video_context.edit import log, originals, replies, time_limits
+from video_context.edit import edit_log, originals, replies, time_limits
 from video_context.edit.draft import RecipeOptions
+from video_context.edit.edit_log import Step
 from video_context.edit.interchange.writer_table import OUTPUT_DESCRIPTION
-from video_context.edit.log import Step
 from video_context.edit.ops import Op
 from video_context.edit.recipe_table import Recipe
 from video_context.edit.results import CutPlan, EditExport, EditList, EditState, Render
@@ -42,9 +42,9 @@ def create_edit(
     """Start an edit: a timeline of clips that can be changed, undone, rendered and exported."""
     from video_context.edit import steps
 
-    edit_id = f"edit-{log.fingerprint(idempotency_key or secrets.token_hex(), name, list(video_ids))[:12]}"
+    edit_id = f"edit-{edit_log.fingerprint(idempotency_key or secrets.token_hex(), name, list(video_ids))[:12]}"
     edit = steps.start_edit(context, edit_id, text.clean(name), video_ids)
-    return replies.describe_edit(log.create(context.notebook, edit))
+    return replies.describe_edit(edit_log.create(context.notebook, edit))
 
 
 @operation("edit", read_only=True, preparation="none")
@@ -55,7 +55,7 @@ def get_edit(
 ) -> Paged[EditState | EditList]:
     """Show an edit's revision, format and clips."""
     if edit_id:
-        return replies.describe_edit(log.load(context.notebook, edit_id), offset)
+        return replies.describe_edit(edit_log.load(context.notebook, edit_id), offset)
     return replies.list_edits(edits.names(context.notebook), offset)
 
 
@@ -72,7 +72,7 @@ def apply_edit_ops(
     """
     from video_context.edit import steps
 
-    edit = log.load(context.notebook, edit_id)
+    edit = edit_log.load(context.notebook, edit_id)
     return replies.describe_edit(steps.apply_batch(context, edit, list(ops), idempotency_key, expected_revision))
 
 
@@ -85,9 +85,9 @@ def undo_edit(
     idempotency_key: IdempotencyKey = None,
 ) -> Paged[EditState]:
     """Undo or redo one step of an edit."""
-    step = Step(kind="redo" if redo else "undo", request=log.fingerprint(redo))
-    edit = log.load(context.notebook, edit_id)
-    return replies.describe_edit(log.append(context.notebook, edit, step, idempotency_key, expected_revision))
+    step = Step(kind="redo" if redo else "undo", request=edit_log.fingerprint(redo))
+    edit = edit_log.load(context.notebook, edit_id)
+    return replies.describe_edit(edit_log.append(context.notebook, edit, step, idempotency_key, expected_revision))
 
 
 @operation("edit", online=True, reply_bytes=_PLAN_BYTES)
@@ -121,7 +121,7 @@ def plan_cuts(
     """
     from video_context.edit import planning
 
-    edit = log.load(context.notebook, edit_id)
+    edit = edit_log.load(context.notebook, edit_id)
     seconds = min(wait_seconds, time_limits.MEASURE_SECONDS)
     options = RecipeOptions(list(words), video_id, collection, margin_seconds, seconds)
     return planning.plan_edit(
@@ -153,7 +153,7 @@ def render_edit(
     from video_context.edit import auto_captions, render_job
 
     deadline = time.monotonic() + time_limits.TOTAL_WAIT_SECONDS
-    edit = log.load(context.notebook, edit_id)
+    edit = edit_log.load(context.notebook, edit_id)
     order = render_job.order_for(edit, local.as_path(output), preset, captions)
     cues = [] if captions == "none" else auto_captions.captions_for(context, edit.timeline)
     hashing = originals.stop_hashing_after(time_limits.HASH_SECONDS)
@@ -191,7 +191,7 @@ def export_edit(
     """
     from video_context.edit.interchange import exporting
 
-    return exporting.export(context, log.load(context.notebook, edit_id), local.as_path(output), overwrite)
+    return exporting.export(context, edit_log.load(context.notebook, edit_id), local.as_path(output), overwrite)
 
 
 @operation()

@@ -21,7 +21,7 @@ _NAME_BYTES = 255  # the most that common file systems allow
 _SEAL = "receipt_sha256"  # the key of a receipt's own hash, by which a changed one is known
 
 
-class Order(Record):
+class RenderOrder(Record):
     """What a render job is to make, and where."""
 
     edit_id: str
@@ -79,14 +79,14 @@ def _read_receipt(receipt: Path) -> dict[str, Any]:
     return {}
 
 
-def own_receipt(order: Order, render_id: str) -> dict[str, Any] | None:
+def own_receipt(order: RenderOrder, render_id: str) -> dict[str, Any] | None:
     """Return the receipt that this very render left earlier, if it is as it was written."""
     receipt = _read_receipt(order.receipt)
     seal = receipt.pop(_SEAL, None)
     return receipt if receipt.get("render_id") == render_id and seal in (None, _seal(receipt)) else None
 
 
-def save_receipt(order: Order, receipt: dict[str, Any]) -> None:
+def save_receipt(order: RenderOrder, receipt: dict[str, Any]) -> None:
     """Write the receipt with a hash of itself, by which a later change to it is noticed."""
     sealed = receipt | {_SEAL: _seal(receipt)}
     files.save(order.receipt, json.dumps(sealed, ensure_ascii=False, indent=1).encode())
@@ -102,7 +102,7 @@ def save_unless_there(path: Path, data: bytes) -> None:
         files.save(path, data)
 
 
-def check_free(order: Order, render_id: str) -> None:
+def check_free(order: RenderOrder, render_id: str) -> None:
     """Refuse an order whose files cannot be made, or would take the place of another's."""
     _check_name(order.path)
     files.check_free([order.path], overwrite=None)
@@ -151,7 +151,7 @@ def _pairs_with_another(captions: Path, output: Path, edit_id: str) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         for path in {captions, output, *alike}:
             Path(folder, path.name).touch()
-        paired = {each.path.name for path in others for each in sidecars.beside(Path(folder, path.name)).captions}
+        paired = {each.path.name for path in others for each in sidecars.find(Path(folder, path.name)).captions}
     return captions.name in paired
 
 

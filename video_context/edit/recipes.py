@@ -93,9 +93,9 @@ def silence_finder(margin_seconds: float | None) -> Finder:
 
 def find_disfluencies(video: Video, speech: TimedSpeech) -> list[Removal]:
     """Return the fillers and false starts, whether or not the transcript has them."""
-    language = video.transcript.heard_in if video.transcript else None
+    language = video.transcript.speech_language if video.transcript else None
     found = [_removal(speech, [word], "filler") for word in speech.fillers]
-    for low, high, reason in fillers.written(speech.words, language):
+    for low, high, reason in fillers.find_disfluencies(speech.words, language):
         found.append(_removal(speech, speech.words[low:high], reason))
     return found
 

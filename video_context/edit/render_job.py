@@ -11,10 +11,10 @@ from video_context.core.errors import VideoContextError
 from video_context.core.paging import Paged
 from video_context.core.records import Progress, Segment
 from video_context.core.settings import Settings
-from video_context.edit import log, originals, outputs
+from video_context.edit import edit_log, originals, outputs
 from video_context.edit import results as edit_results
-from video_context.edit.log import Edit
-from video_context.edit.outputs import Order
+from video_context.edit.edit_log import Edit
+from video_context.edit.outputs import RenderOrder
 from video_context.export import files, subtitles
 from video_context.jobs import payloads, workers
 from video_context.jobs.payloads import Caller, Payload
@@ -33,11 +33,11 @@ class RenderPayload(Payload):
     retry_hint = "Render again."
     error_code = "RENDER_FAILED"
 
-    order: Order
+    order: RenderOrder
 
 
-def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -> Order:
-    """What is to be rendered. Refuses what cannot be."""
+def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -> RenderOrder:
+    """Return what is to be rendered, or refuse what cannot be."""
     suffix = output.suffix.lower()
     from video_context.media import writing
 
@@ -50,7 +50,7 @@ def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -
         raise VideoContextError(
             "INVALID_ARGUMENT", "The edit is empty, or has no sound to render or picture to draw captions on."
         )
-    return Order(
+    return RenderOrder(
         edit_id=edit.id,
         revision=edit.revision,
         output=output.as_uri(),
@@ -61,11 +61,13 @@ def order_for(edit: Edit, output: Path, preset: Preset, captions: CaptionMode) -
     )
 
 
-def submit(db: Database, settings: Settings, edit: Edit, order: Order, cues: list[Segment], hashing: Progress) -> str:
-    """The same render of the same edit to the same place is not done twice."""
+def submit(
+    db: Database, settings: Settings, edit: Edit, order: RenderOrder, cues: list[Segment], hashing: Progress
+) -> str:
+    """Queue a render, and return its id. The same render of the same edit to the same place is not done twice."""
     from video_context.edit.renderer import CUES_FILE, remote_sources
 
-    render_id = f"render-{log.fingerprint(edit.digest, order.output, order.preset, order.captions, cues)}"
+    render_id = f"render-{edit_log.fingerprint(edit.digest, order.output, order.preset, order.captions, cues)}"
     for source in edit.timeline.used_sources:
         with suppress(originals.OutOfTime):  # The worker has the time.
             originals.locate(db, source, hashing)
@@ -96,7 +98,7 @@ def submit(db: Database, settings: Settings, edit: Edit, order: Order, cues: lis
     return render_id
 
 
-def _remove_staging(order: Order) -> None:
+def _remove_staging(order: RenderOrder) -> None:
     with suppress(OSError):
         order.staging.unlink()
 
@@ -157,7 +159,7 @@ def run(running: RunningJob, payload: RenderPayload) -> None:
 
     order = payload.order
     try:
-        edit = log.load(running.notebook, order.edit_id, order.revision)
+        edit = edit_log.load(running.notebook, order.edit_id, order.revision)
         Renderer(running.db, running.job, order, running.settings, running.reporter, edit).run()
     finally:
         _remove_staging(order)

@@ -17,12 +17,12 @@ from video_context.core.settings import Settings
 from video_context.edit import originals, outputs, render_check, replies, sound_check, soundtrack
 from video_context.edit import results as edit_results
 from video_context.edit.assembly import NOTHING_COPYABLE, Assembly, SourceStreams
-from video_context.edit.log import Edit
-from video_context.edit.outputs import Order
+from video_context.edit.edit_log import Edit
+from video_context.edit.outputs import RenderOrder
 from video_context.edit.timeline import EditSource, Timeline
 from video_context.export import subtitles
 from video_context.extractors.speech import tracks
-from video_context.extractors.speech.listener import Listener, SpeechOptions
+from video_context.extractors.speech.sound_source import SoundSource, SpeechOptions
 from video_context.jobs.payloads import load_sources
 from video_context.jobs.reporter import Reporter
 from video_context.media import burning, ffmpeg, probe, writing
@@ -48,7 +48,7 @@ class Renderer:
     """One run of a render job."""
 
     def __init__(
-        self, db: Database, job: job_queue.Job, order: Order, settings: Settings, reporter: Reporter, edit: Edit
+        self, db: Database, job: job_queue.Job, order: RenderOrder, settings: Settings, reporter: Reporter, edit: Edit
     ) -> None:
         self._db = db
         self._job = job
@@ -145,11 +145,11 @@ class Renderer:
         delays = source.audio_delays
         if not numbers and len(sound_media.audio) > 1:
             recording = download or LocalRecording(sound_media.path)
-            listener = Listener(
+            sound_source = SoundSource(
                 recording, SpeechOptions(source.language), self._settings, self._keep_alive, self._reporter.fetching
             )
-            numbers = [track.number for track in listener.tracks if track.used]
-            delays = track_delays(listener.tracks)
+            numbers = [track.number for track in sound_source.tracks if track.used]
+            delays = track_delays(sound_source.tracks)
         streams = tuple(tracks.streams(sound_media, numbers, delays))
         return SourceStreams(
             (picture_media.path, picture_media.video) if wants_picture and picture_media.video is not None else None,
@@ -264,7 +264,7 @@ class Renderer:
             job_queue.finish(self._db, job.id, "done", None)
 
 
-def _output_size(timeline: Timeline, order: Order) -> tuple[int, int]:
+def _output_size(timeline: Timeline, order: RenderOrder) -> tuple[int, int]:
     """Return the width and height of the picture. H.264 needs both to be even."""
     assert timeline.format
     preset = order.preset

@@ -3,7 +3,7 @@
 from video_context.core import paging, text
 from video_context.core.paging import Paged
 from video_context.edit.draft import DraftPlan
-from video_context.edit.log import Edit
+from video_context.edit.edit_log import Edit
 from video_context.edit.results import ClipEntry, CutPlan, EditList, EditState
 from video_context.edit.timeline import Clip, Timeline
 

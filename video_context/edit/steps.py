@@ -7,8 +7,8 @@ from video_context.core import clock, text
 from video_context.core.arguments import Timestamp
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Progress, Span, track_delays
-from video_context.edit import log, ops, originals, time_limits, timeline, word_boundaries
-from video_context.edit.log import Edit, Step
+from video_context.edit import edit_log, ops, originals, time_limits, timeline, word_boundaries
+from video_context.edit.edit_log import Edit, Step
 from video_context.edit.timeline import EditSource
 from video_context.ingest.context import Context
 from video_context.search.operations import search_videos
@@ -46,10 +46,10 @@ def apply_batch(
     context: Context, edit: Edit, batch: list[ops.Op], key: str | None, expected_revision: int | None
 ) -> Edit:
     """Save the operations as one step, and return the edit after it. A retry with the same key changes nothing."""
-    request = log.fingerprint([op.model_dump() for op in batch])
+    request = edit_log.fingerprint([op.model_dump() for op in batch])
     if edit.has_applied(key, request):
         return edit
-    return log.append(context.notebook, edit, build_step(context, edit, batch, request), key, expected_revision)
+    return edit_log.append(context.notebook, edit, build_step(context, edit, batch, request), key, expected_revision)
 
 
 def build_step(context: Context, edit: Edit, batch: list[ops.Op], request: str = "") -> Step:

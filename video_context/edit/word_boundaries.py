@@ -22,7 +22,7 @@ from video_context.extractors.sound.levels import STEP_SECONDS, Levels
 from video_context.ingest.stages import fillers as fillers_stage
 from video_context.ingest.stages import levels as levels_stage
 from video_context.sources import naming
-from video_context.store import content
+from video_context.store import stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -127,7 +127,7 @@ def load(db: Database, video: Video, span: Span = (0, math.inf), only_timed: boo
     low = max(0, start - _CONTEXT_SECONDS)
     high = end + _CONTEXT_SECONDS
     words: list[Word] = []
-    for segment in content.segments(db, video.key, low, high, words=True):
+    for segment in stored_segments.segments(db, video.key, low, high, words=True):
         if only_timed and not segment.words:
             continue
         for index, word in enumerate(segments.whole_words(segment)):

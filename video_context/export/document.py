@@ -60,7 +60,7 @@ class Document:
 
     def link_at(self, seconds: float) -> str | None:
         """Return a link that opens the video at a time, if the video has a link."""
-        return self.link and urls.at(self.link, seconds)
+        return self.link and urls.link_at(self.link, seconds)
 
     def header(self) -> list[tuple[str, str]]:
         """Return the names and values that head a file. "Text" is always there, and says where the text came from."""

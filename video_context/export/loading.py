@@ -11,7 +11,7 @@ from video_context.export.document import Document
 from video_context.export.format_table import FORMATS, TranscriptFormat
 from video_context.ingest.payloads import IngestPayload
 from video_context.sources import naming
-from video_context.store import content, job_queue
+from video_context.store import job_queue, stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -39,12 +39,14 @@ def load_document(
         if with_slides and not video.screen:
             raise VideoContextError("STAGE_NOT_READY", "Its screen has not been read.", "Ingest it with visual=true.")
         document = Document(video, naming.link(video), [], slides.within(db, video, span) if with_slides else [])
-        first = next(content.segments(db, video.key, start, end), None)
+        first = next(stored_segments.segments(db, video.key, start, end), None)
         if not first:
             return document
         # The segments around the range say who spoke before it, and may hold a part of its first or last word.
         wider = max(0, first.start - _CONTEXT_SECONDS), end + _CONTEXT_SECONDS
-        for segment in with_whole_words(content.segments(db, video.key, *wider, words=FORMATS[file_format].word_times)):
+        for segment in with_whole_words(
+            stored_segments.segments(db, video.key, *wider, words=FORMATS[file_format].word_times)
+        ):
             if segment.start < first.start:
                 document.speaker_before = segment.speaker
                 continue
@@ -60,7 +62,7 @@ def _check_start(db: Database, video: Video, start: float) -> None:
     """Refuse a start past the end. Captions may go on for longer than their video."""
     duration = video.about.duration
     if duration and start > duration:
-        _, last_end = content.last_segment(db, video.key) or (0, 0)
+        _, last_end = stored_segments.last_segment(db, video.key) or (0, 0)
         if start > last_end:
             raise VideoContextError("INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(duration)}.")
 

@@ -10,7 +10,7 @@ from video_context.core import clock
 from video_context.core.layout import reading_order
 from video_context.core.records import Box, Span
 from video_context.export.document import Slide
-from video_context.store import content, videos
+from video_context.store import screen_text, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -43,9 +43,9 @@ class Showing(NamedTuple):
 
 def showings(db: Database, video: Video) -> list[Showing]:
     """Return the video's slides in order."""
-    times = content.keyframes(db, video.key)
+    times = screen_text.keyframes(db, video.key)
     shown: list[dict[str, Box]] = [{} for _ in times]  # the lines of each keyframe
-    for line, placement in content.placements(db, video.key):
+    for line, placement in screen_text.placements(db, video.key):
         for index in range(bisect_left(times, placement.start), bisect_left(times, placement.end)):
             shown[index][line] = placement.box
 

@@ -14,7 +14,7 @@ from video_context.export.format_table import FORMATS, TranscriptFormat, format_
 from video_context.export.loading import load_document
 from video_context.export.results import ExportedFiles, TranscriptPage
 from video_context.sources import local, naming
-from video_context.store import content, videos
+from video_context.store import stored_segments, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -38,7 +38,7 @@ def as_bytes(db: Database, video: Video, span: Span, file_format: TranscriptForm
 
 def _inline(db: Database, video: Video, span: Span, file_format: TranscriptFormat) -> Paged[TranscriptPage]:
     """Return the transcript as text. Segments have distinct starts, so the first one left out resumes exactly."""
-    total = content.count_segments(db, video.key, *span)
+    total = stored_segments.count_segments(db, video.key, *span)
 
     def first(count: int) -> TranscriptPage:
         most_segments = count + 1 if count < total else math.inf

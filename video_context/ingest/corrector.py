@@ -43,7 +43,7 @@ class Corrector:
     """Applies rules to a transcript, each in time that depends on where its words stand, not on the whole length."""
 
     def __init__(self, segments: list[Segment]) -> None:
-        self.said = list(segments)  # the same segments at the same starts, some of which may end up empty
+        self.segments = list(segments)  # the same segments at the same starts, some of which may end up empty
         self._starts = [segment.start for segment in segments]
         self._latest_ends = list(accumulate((segment.end for segment in segments), max))
         self._segments_by_token: defaultdict[str, set[int]] = defaultdict(set)  # the segments that have held each token
@@ -57,24 +57,24 @@ class Corrector:
         changes = 0
         if correction.find:
             for run in self._runs_to_search(correction, span):
-                inside = [at for at in run if self.said[at].end > low or self.said[at].start >= low]
-                changes += _replace(self.said, inside, correction, low, high)
+                inside = [at for at in run if self.segments[at].end > low or self.segments[at].start >= low]
+                changes += _replace(self.segments, inside, correction, low, high)
                 self._index(inside)
         if correction.speaker:
             for at in span:
-                segment = self.said[at]
+                segment = self.segments[at]
                 is_chosen = low <= (segment.start + segment.end) / 2 <= high and correction.was_speaker in (
                     None,
                     segment.speaker,
                 )
                 if is_chosen and segment.speaker != correction.speaker:
-                    self.said[at] = segment._replace(speaker=correction.speaker)
+                    self.segments[at] = segment._replace(speaker=correction.speaker)
                     changes += 1
         return changes
 
     def _index(self, positions: Iterable[int]) -> None:
         for at in positions:
-            for token in _TOKEN.findall(self.said[at].text.casefold()):
+            for token in _TOKEN.findall(self.segments[at].text.casefold()):
                 self._segments_by_token[token].add(at)
 
     def _runs_to_search(self, correction: Correction, span: range) -> list[range]:
@@ -96,7 +96,7 @@ class Corrector:
         """Return the index reached by stepping from a segment, within the span, until that many words are passed."""
         while words > 0 and at + step in span:
             at += step
-            words -= len(self.said[at].text.split())
+            words -= len(self.segments[at].text.split())
         return at
 
 
@@ -104,7 +104,7 @@ def apply(segments: list[Segment], correction: Correction) -> tuple[list[Segment
     """Return the corrected segments, and how many places changed."""
     corrector = Corrector(segments)
     changes = corrector.apply(correction)
-    return corrector.said, changes
+    return corrector.segments, changes
 
 
 def _replace(segments: list[Segment], inside: list[int], correction: Correction, low: float, high: float) -> int:

@@ -10,7 +10,7 @@ from video_context.core.settings import Settings
 from video_context.extractors import embedding
 from video_context.ingest import corrector, indexing
 from video_context.models import choices
-from video_context.store import annotations, content, passages, videos
+from video_context.store import annotations, passages, stored_segments, videos
 from video_context.store.annotations import Subject
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
@@ -52,14 +52,14 @@ def correct(db: Database, notebook: Notebook, video: Video) -> bool:
         return False
 
     applied = _last_applied(transcript, identity, first, last)
-    originals = content.originals(db, video.key)
-    applier = corrector.Corrector(content.corrected(db, video.key) if applied else originals)
+    originals = stored_segments.originals(db, video.key)
+    applier = corrector.Corrector(stored_segments.corrected(db, video.key) if applied else originals)
     rules = annotations.corrections(notebook, video.id, after=applied)
     for rule in rules:
         applier.apply(rule)
-    changed = content.set_corrected(db, video.key, originals, applier.said)
+    changed = stored_segments.set_corrected(db, video.key, originals, applier.segments)
     if changed:
-        segments = [segment for segment in applier.said if segment.text]
+        segments = [segment for segment in applier.segments if segment.text]
         passages.clear(db, video.key, "speech")
         passages.append(db, video.key, "speech", indexing.speech(segments, transcript.language))
         videos.discard_exports(db, video.key)

@@ -75,7 +75,7 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
         and transcript.captions_beside != place.locator
         and not local.exists(paths.from_uri(transcript.captions_beside))
     ):
-        captions = sidecars.beside(paths.from_uri(place.locator))
+        captions = sidecars.find(paths.from_uri(place.locator))
         if captions.signature == transcript.captions_signature:
             transcript = transcript.model_copy(update={"captions_beside": place.locator})
     return videos.update(db, video, source=moved, transcript=transcript)
@@ -83,7 +83,7 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
 
 def _free_id(db: Database, notebook: Notebook, path: Path, identity: Identity) -> str:
     wanted = identities.known_id(notebook, path, identity)
-    return wanted if wanted and not videos.find(db, wanted) else local.spare_id(identity)
+    return wanted if wanted and not videos.find(db, wanted) else local.provisional_id(identity)
 
 
 def _size(stamp: str | None) -> int:
@@ -121,4 +121,4 @@ def _described(path: Path) -> Metadata:
     from video_context.media import probe
     from video_context.sources import recording
 
-    return recording.described(probe.probe(path))
+    return recording.metadata_from_tags(probe.probe(path))

@@ -9,7 +9,16 @@ from video_context.core.errors import VideoContextError
 from video_context.core.settings import Settings
 from video_context.ingest.transcript_state import captions_changed
 from video_context.sources import local, naming, urls
-from video_context.store import content, job_queue, passages, quota, retained, stage_results, videos
+from video_context.store import (
+    job_queue,
+    passages,
+    quota,
+    retained,
+    screen_text,
+    stage_results,
+    stored_segments,
+    videos,
+)
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.retained import RetainedVideo, SavedText
@@ -81,9 +90,9 @@ def _save_text(db: Database, notebook: Notebook, video: Video) -> None:
             about=video.about,
             notes=video.notes,
             transcript=video.transcript,
-            segments=content.originals(db, video.key),
+            segments=stored_segments.originals(db, video.key),
             screen=video.screen,
-            lines=content.screen_lines(db, video.key),
+            lines=screen_text.screen_lines(db, video.key),
             stage_versions=stage_results.versions(db, video.key),
         )
         retained.set_text(notebook, video.id, saved)
@@ -128,7 +137,7 @@ def _with_saved_text(db: Database, notebook: Notebook, video: Video) -> Video:
         return video
     transcript, screen = saved.transcript, saved.screen
     if transcript:
-        content.add_segments(db, video.key, saved.segments)
+        stored_segments.add_segments(db, video.key, saved.segments)
         passages.append(db, video.key, "speech", indexing.speech(saved.segments, transcript.language))
         stage_results.record(db, video.key, "speech", saved.stage_versions.get("speech", 1))
         transcript = transcript.model_copy(update={"corrections": 0, "last_correction": ""})

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from video_context.core.settings import Settings
-from video_context.extractors.speech.listener import Listener, SpeechOptions
+from video_context.extractors.speech.sound_source import SoundSource, SpeechOptions
 from video_context.media import audio
 from video_context.media.picture_feed import PictureFeed
 from video_context.sources.recording import Recording
@@ -47,19 +47,19 @@ class StageMedia:
         """The recording's length in seconds, or 1 if that is not known, so that a time can be divided by it."""
         return self.recording.about.duration or 1
 
-    def listener(self, options: SpeechOptions) -> Listener:
+    def sound_source(self, options: SpeechOptions) -> SoundSource:
         """Return the sound, with Whisper to transcribe it."""
         observer = self.observer
-        return Listener(
+        return SoundSource(
             self.recording, options, self.settings, observer.progress, observer.fetching, self.read_channels
         )
 
-    def listener_for(self, video: Video) -> Listener:
+    def sound_for(self, video: Video) -> SoundSource:
         """Return the sound of the tracks that the video's transcript was made from. `.sound()` yields its samples."""
         transcript = video.transcript
         if not transcript:
-            return self.listener(SpeechOptions())
-        return self.listener(
+            return self.sound_source(SpeechOptions())
+        return self.sound_source(
             SpeechOptions(
                 transcript.asked_language, asked_tracks=transcript.asked_tracks, known_tracks=transcript.audio_tracks
             )

@@ -173,7 +173,7 @@ def _transcript_notes(video: Video) -> list[str]:
         copy = paths.from_uri(locator)
         if locator == transcript.captions_beside or not transcript.segment_count or not local.exists(copy):
             continue
-        if sidecars.beside(copy).signature not in ("", transcript.captions_signature):
+        if sidecars.find(copy).signature not in ("", transcript.captions_signature):
             original = paths.from_uri(transcript.captions_beside)
             found.append(
                 f"{text.readable(copy)} is the same video as {text.readable(original)}, whose transcript is kept. "

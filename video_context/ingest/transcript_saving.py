@@ -7,11 +7,11 @@ from typing import NamedTuple
 from video_context.core import segments, text
 from video_context.core.records import Segment, Transcript
 from video_context.core.words import terms
-from video_context.extractors.speech.acquisition import Update
-from video_context.extractors.speech.listener import SpeechOptions
+from video_context.extractors.speech.sound_source import SpeechOptions
+from video_context.extractors.speech.transcript_builder import TranscriptUpdate
 from video_context.ingest import indexing, transcript_state
 from video_context.ingest.payloads import StageOptions
-from video_context.store import content, passages, videos
+from video_context.store import passages, stored_segments, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -56,11 +56,15 @@ def plan(
     return TranscriptPlan(options, stored if can_resume else None, replaced)
 
 
-def store(db: Database, video: Video, planned: TranscriptPlan, updates: list[Update]) -> bool:
+def store(db: Database, video: Video, planned: TranscriptPlan, updates: list[TranscriptUpdate]) -> bool:
     """Store the updates, or note why the stored transcript stays. Return whether they were stored."""
     replaced, last = planned.replaced, updates[-1]
     is_unasked = planned.options.only_captions
-    if replaced and is_unasked and (reason := _reason_to_keep(replaced, content.originals(db, video.key), last)):
+    if (
+        replaced
+        and is_unasked
+        and (reason := _reason_to_keep(replaced, stored_segments.originals(db, video.key), last))
+    ):
         logger.debug("The transcript of %s is kept, because %s.", video.id, reason)
         checked = last.transcript.model_dump(include={"captions_signature", "captions_pending"})
         kept = (video.transcript or replaced).model_copy(
@@ -83,14 +87,14 @@ def store(db: Database, video: Video, planned: TranscriptPlan, updates: list[Upd
 
 def remove(db: Database, video: Video) -> None:
     """Remove a video's segments, with the passages and the cached exports that were made from them."""
-    content.clear_segments(db, video.key)
+    stored_segments.clear_segments(db, video.key)
     passages.clear(db, video.key, "speech")
     videos.discard_exports(db, video.key)
 
 
-def _store_update(db: Database, video: Video, update: Update) -> Video:
+def _store_update(db: Database, video: Video, update: TranscriptUpdate) -> Video:
     if update.append and video.transcript:
-        last_start, _ = content.last_segment(db, video.key) or (-1, -1)
+        last_start, _ = stored_segments.last_segment(db, video.key) or (-1, -1)
         new_segments = segments.tidy(update.segments, after=last_start)
         count = video.transcript.segment_count
         digest = video.transcript.digest
@@ -99,7 +103,7 @@ def _store_update(db: Database, video: Video, update: Update) -> Video:
         new_segments = segments.tidy(update.segments)
         count = 0
         digest = ""
-    content.add_segments(db, video.key, new_segments)
+    stored_segments.add_segments(db, video.key, new_segments)
     passages.append(db, video.key, "speech", indexing.speech(new_segments, update.transcript.language))
     for segment in new_segments:
         digest = hashlib.sha256(f"{digest}{segment.start}{segment.text}".encode()).hexdigest()[:16]
@@ -109,7 +113,7 @@ def _store_update(db: Database, video: Video, update: Update) -> Video:
     return videos.set_notes(db, video, "speech", update.notes)
 
 
-def _reason_to_keep(stored: Transcript, stored_segments: list[Segment], update: Update) -> str | None:
+def _reason_to_keep(stored: Transcript, stored_segments: list[Segment], update: TranscriptUpdate) -> str | None:
     """Say why the stored transcript stays, or return None where the new captions replace it."""
     new = update.transcript
     if new.source != "captions":

@@ -41,7 +41,7 @@ def captions_changed(video: Video) -> bool:
     path = paths.from_uri(video.source.locator)
     if not local.exists(path):
         return False
-    signature = sidecars.beside(path).signature
+    signature = sidecars.find(path).signature
     if signature == transcript.captions_signature or transcript.whisper_forced:
         return False
     return transcript.captions_beside == video.source.locator or bool(signature and not transcript.segment_count)

@@ -5,7 +5,6 @@ An anchor is a frame that is shown after all those stored before it. The B-frame
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,7 +22,6 @@ class ThinningParameters:
     """The tuned numbers that decide which B-frames a sampling pass can do without."""
 
     close_anchor_seconds: float = 0.35  # Frames between two anchors this close are never needed as samples.
-    empty_bytes_per_pixel: float = 0.0005  # A B-frame this small repeats its neighbours.
 
 
 _THINNING = ThinningParameters()
@@ -34,14 +32,6 @@ class _AnchorPair(NamedTuple):
 
     before: int
     after: int
-
-
-class _Need(Enum):
-    """How much a sampling pass needs a packet."""
-
-    ALWAYS = auto()
-    IF_REFERENCED = auto()
-    NEVER = auto()
 
 
 def _with_anchors(source: Iterable[Any]) -> Iterator[tuple[Any, _AnchorPair | None]]:
@@ -57,32 +47,24 @@ def _with_anchors(source: Iterable[Any]) -> Iterator[tuple[Any, _AnchorPair | No
             yield packet, None
 
 
-def _needs_for_sampling(decoder: VideoDecoder) -> Iterator[tuple[Any, _Need]]:
-    context = decoder.stream.codec_context
-    # Other frames may refer to a B-frame. For a missing one H.264 uses its neighbour, which an empty one equals.
-    empty_bytes = _THINNING.empty_bytes_per_pixel * context.width * context.height if context.name == "h264" else 0
-    for packet, anchors in _with_anchors(decoder.packets()):
-        if not anchors or (anchors.after - anchors.before) * decoder.tick > _THINNING.close_anchor_seconds:
-            yield packet, _Need.ALWAYS
-        elif packet.size < empty_bytes:
-            yield packet, _Need.NEVER
-        else:
-            yield packet, _Need.IF_REFERENCED
+def _is_between_close_anchors(decoder: VideoDecoder, anchors: _AnchorPair | None) -> bool:
+    return anchors is not None and (anchors.after - anchors.before) * decoder.tick <= _THINNING.close_anchor_seconds
 
 
 def thinned(decoder: VideoDecoder) -> Iterator[Any]:
-    """Yield the packets for a sampling pass, which does without the B-frames between close anchors."""
-    for packet, need in _needs_for_sampling(decoder):
-        if need is not _Need.NEVER:
-            decoder.skip_unreferenced(need is _Need.IF_REFERENCED)
-            yield packet
+    """Yield the packets for a sampling pass, which skips the B-frames between close anchors.
+
+    One that other frames refer to is decoded however small it is. Without it, their text would come out garbled.
+    """
+    for packet, anchors in _with_anchors(decoder.packets()):
+        decoder.skip_unreferenced(_is_between_close_anchors(decoder, anchors))
+        yield packet
 
 
 def noting_thinned(decoder: VideoDecoder, timestamps: set[int]) -> Iterator[Any]:
     """Yield every packet, and add to `timestamps` those of the frames that `thinned` would leave undecoded."""
-    context = decoder.stream.codec_context
-    for packet, need in _needs_for_sampling(decoder):
-        if need is _Need.NEVER or (need is _Need.IF_REFERENCED and not _is_referenced(context, packet)):
+    for packet, anchors in _with_anchors(decoder.packets()):
+        if _is_between_close_anchors(decoder, anchors) and not _is_referenced(decoder.stream.codec_context, packet):
             timestamps.add(packet.pts)
         yield packet
 

@@ -38,7 +38,10 @@ def _write_script_and_font(folder: Path, script: str) -> None:
     from PIL import ImageFont
 
     (folder / "fonts").mkdir(exist_ok=True)
-    (folder / "fonts" / "fallback.otf").write_bytes(getattr(ImageFont.load_default(1), "font_bytes", b""))
+    font = ImageFont.load_default(1)
+    if not isinstance(font, ImageFont.FreeTypeFont):
+        raise VideoContextError("BINARY_MISSING", "Pillow was built without FreeType.", "Reinstall Pillow.")
+    (folder / "fonts" / "fallback.otf").write_bytes(font.font_bytes)
     (folder / "captions.ass").write_text(script, "utf-8")
 
 

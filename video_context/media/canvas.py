@@ -114,7 +114,7 @@ def _placed(image: Image, canvas: Canvas, cover: bool) -> Image:
     )
 
 
-def black(canvas: Canvas) -> av.VideoFrame:
+def black_frame(canvas: Canvas) -> av.VideoFrame:
     """Return a black frame of the canvas."""
     return _as_frame(np.zeros((canvas.height, canvas.width, 3), np.uint8), canvas)
 

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class DecodingParameters:
+class VideoDecodingParameters:
     """The tuned numbers for seeking, and for the decoder's threads."""
 
     seek_back_seconds: tuple[int, ...] = (0, 2, 10, 60)  # Some containers land after the target, or between keyframes.
@@ -28,7 +28,7 @@ class DecodingParameters:
     most_threads: int = 16  # FFmpeg's own advice
 
 
-_DECODING = DecodingParameters()
+_DECODING = VideoDecodingParameters()
 
 
 class VideoDecoder:

@@ -16,14 +16,14 @@ _PADDING_SECONDS = 0.1  # Sound that outlasts the picture by less is only its co
 _ROUNDING_SECONDS = 0.002  # Matroska keeps times in milliseconds.
 
 
-class Ends(NamedTuple):
+class StreamEnds(NamedTuple):
     """Where a file ends, in seconds that are rounded down to whole frames. `picture` is 0 if it has none."""
 
     picture: Fraction
     whole: Fraction  # later than the picture's where sound goes on after it
 
 
-def ends(media: Media, rate: Fraction, duration: float) -> Ends:
+def ends(media: Media, rate: Fraction, duration: float) -> StreamEnds:
     """Return where a file's picture and sound end, which is at `duration` at the latest."""
 
     def end_of(index: int) -> Fraction:
@@ -31,11 +31,11 @@ def ends(media: Media, rate: Fraction, duration: float) -> Ends:
 
     picture = Fraction(0) if media.video is None else end_of(media.video)
     if picture and duration - picture <= _PADDING_SECONDS:
-        return Ends(picture, picture)
+        return StreamEnds(picture, picture)
     sound = max((end_of(track.stream) for track in media.audio), default=picture)
     if picture and sound - picture <= _PADDING_SECONDS:
-        return Ends(picture, picture)
-    return Ends(picture, sound)
+        return StreamEnds(picture, picture)
+    return StreamEnds(picture, sound)
 
 
 def whole_frames(seconds: float, rate: Fraction) -> Fraction:

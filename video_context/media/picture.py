@@ -15,7 +15,7 @@ from video_context.core.errors import VideoContextError
 from video_context.media.ffmpeg import run
 
 Image = NDArray[Any]  # 8 bits: gray, or blue, green and red
-Frame = av.VideoFrame
+VideoFrame = av.VideoFrame
 Ffmpeg = Callable[[], str]  # finds the program, which only HDR needs
 
 _HDR_TRANSFERS = {16: "smpte2084", 18: "arib-std-b67"}

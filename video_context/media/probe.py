@@ -48,7 +48,7 @@ class Track(NamedTuple):
     stream: int
     language: str | None
     default: bool
-    aside: bool  # forced, commentary or audio description: not the programme's own words
+    is_secondary: bool  # forced, commentary or audio description: not the programme's own words
     title: str | None
 
 
@@ -72,7 +72,7 @@ class Media:
         """Return the track that a player would choose: the programme's own, in that language, and the default."""
 
         def rank(track: Track) -> tuple[bool, bool, bool]:
-            return track.aside, not language or track.language != language, not track.default
+            return track.is_secondary, not language or track.language != language, not track.default
 
         return min(self.audio, key=rank, default=None)
 

@@ -15,7 +15,7 @@ from video_context.media.picture import Picture
 _DECODE_THROUGH_SECONDS = 12  # A shorter jump is rarely past the next keyframe, or worth a seek.
 
 
-class Pictures:
+class PictureReader:
     """Reads frames of one video stream. It seeks only to go back, or far ahead."""
 
     def __init__(self, path: Path, index: int) -> None:
@@ -54,7 +54,7 @@ class Pictures:
         self._next = next(self._stream, None)
 
 
-class Sound:
+class SoundReader:
     """Reads samples of one audio stream. It seeks only to go back, or far ahead."""
 
     def __init__(self, path: Path, index: int, rate: int, channels: int) -> None:
@@ -92,11 +92,11 @@ class Sound:
             self._stream.close()
 
 
-class Mix:
+class MixReader:
     """Reads the sum of several tracks of one file."""
 
     def __init__(self, path: Path, streams: tuple[audio.AlignedStream, ...], rate: int, channels: int) -> None:
-        self._tracks = [Sound(path, stream.stream_index, rate, channels) for stream in streams]
+        self._tracks = [SoundReader(path, stream.stream_index, rate, channels) for stream in streams]
         self._delays = [round(stream.delay * rate) for stream in streams]  # in samples
 
     def read(self, first: int, count: int) -> Samples:

@@ -13,11 +13,7 @@ from av.video.frame import PictureType
 from video_context.core.settings import usable_cores
 from video_context.media import avcc, h264
 from video_context.media.audio import Samples, layout
-from video_context.media.canvas import Canvas as Canvas
-from video_context.media.canvas import black as black
-from video_context.media.canvas import colours as colours
-from video_context.media.canvas import conformed as conformed
-from video_context.media.canvas import suits as suits
+from video_context.media.canvas import Canvas
 
 QUALITY = {"crf": "18", "preset": "veryfast"}
 CONTAINERS = {

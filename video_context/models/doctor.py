@@ -35,12 +35,12 @@ _LOW_BYTES = 2_000_000_000
 _FFMPEG_LIBRARIES = {"libzimg": "HDR video", "libass": "burnt-in captions", "libx264": "burnt-in captions"}
 _OLDEST_JAVASCRIPT = {"deno": (2, 3, 0), "node": (22, 0, 0), "bun": (1, 2, 11)}  # yt-dlp ignores older ones.
 
-Finding = tuple[Literal["ok", "warning", "error"], str, str | None]
+_Verdict = tuple[Literal["ok", "warning", "error"], str, str | None]
 
 
 def examine(settings: Settings, needs: list[ModelNeed], more: Sequence[Check] = ()) -> Diagnosis:
     """Run every check. `more` holds the caller's own findings, which count toward the verdict."""
-    examinations: dict[str, Callable[[Settings], Finding]] = {
+    examinations: dict[str, Callable[[Settings], _Verdict]] = {
         "platform": _platform,
         "settings": _settings,
         "ffmpeg": _ffmpeg,
@@ -67,7 +67,7 @@ def examine(settings: Settings, needs: list[ModelNeed], more: Sequence[Check] = 
     return Diagnosis(ok=all(check.status != "error" for check in checks), checks=checks, models=chosen)
 
 
-def _run(name: str, examination: Callable[[Settings], Finding], settings: Settings) -> Check:
+def _run(name: str, examination: Callable[[Settings], _Verdict], settings: Settings) -> Check:
     try:
         status, detail, fix = examination(settings)
     except VideoContextError as error:
@@ -77,12 +77,12 @@ def _run(name: str, examination: Callable[[Settings], Finding], settings: Settin
     return Check(name=name, status=status, detail=text.clean(detail), fix=fix)
 
 
-def _platform(_: Settings) -> Finding:
+def _platform(_: Settings) -> _Verdict:
     system = f"{platform.system()} {platform.machine()}, {usable_cores()} cores"
     return "ok", f"video-context {version('video-context')}, Python {platform.python_version()}, {system}", None
 
 
-def _settings(settings: Settings) -> Finding:
+def _settings(settings: Settings) -> _Verdict:
     path = env_file()
     for kept in (path, settings.data_root, settings.models_dir):
         if kept.resolve().is_relative_to(settings.root.resolve()):
@@ -114,12 +114,10 @@ def _output(*command: str) -> str:
     return done.stdout.decode(errors="replace")
 
 
-def _ffmpeg(settings: Settings) -> Finding:
+def _ffmpeg(settings: Settings) -> _Verdict:
     path = ffmpeg.executable(settings)
     fix = "Unset VCM_FFMPEG_BIN and VCM_TOOLCHAIN_MODE, or reinstall."
-    output = ""
-    with suppress(OSError, subprocess.SubprocessError):
-        output = _output(path, "-version")
+    output = ffmpeg.version_text(settings)
     if not output.startswith("ffmpeg version"):
         return "error", f"{path} does not run as FFmpeg", fix
     lacking = [f"{name}, for {use}" for name, use in _FFMPEG_LIBRARIES.items() if f"--enable-{name}" not in output]
@@ -128,7 +126,7 @@ def _ffmpeg(settings: Settings) -> Finding:
     return "ok", f"{output.splitlines()[0].partition(' Copyright')[0]}; PyAV {version('av')}", None
 
 
-def _ytdlp(_: Settings) -> Finding:
+def _ytdlp(_: Settings) -> _Verdict:
     release = version("yt-dlp")
     age = (date.today() - date(*map(int, release.split(".")[:3]))).days
     detail = f"{release}, {age} days old"
@@ -137,7 +135,7 @@ def _ytdlp(_: Settings) -> Finding:
     return "ok", detail, None
 
 
-def _javascript(settings: Settings) -> Finding:
+def _javascript(settings: Settings) -> _Verdict:
     fix = "Unset VCM_TOOLCHAIN_MODE to use the bundled deno, or put a current deno or node on PATH."
     if runtime := javascript.find_runtime(settings):
         name, path = runtime
@@ -149,7 +147,7 @@ def _javascript(settings: Settings) -> Finding:
     return "warning", "No JavaScript runtime runs, and YouTube needs one", fix
 
 
-def _cookies(settings: Settings) -> Finding:
+def _cookies(settings: Settings) -> _Verdict:
     if not settings.cookies_file:
         return "ok", "None set; only restricted videos need them", None
     found = cookies.read(settings.cookies_file)
@@ -159,7 +157,7 @@ def _cookies(settings: Settings) -> Finding:
     return "ok", f"{settings.cookies_file}: {current} of {len(found)} unexpired", None
 
 
-def _folder(path: Path, fix: str) -> Finding:
+def _folder(path: Path, fix: str) -> _Verdict:
     nearest = next(folder for folder in (path, *path.parents) if os.path.lexists(folder))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         return "error", f"{nearest} is not a writable folder", fix
@@ -170,7 +168,7 @@ def _folder(path: Path, fix: str) -> Finding:
     return "ok", detail, None
 
 
-def _database(settings: Settings) -> Finding:
+def _database(settings: Settings) -> _Verdict:
     with closing(Database(settings.root, inspect_only=True)) as db:
         if not db.exists():
             return "ok", "Created on first use", None
@@ -181,7 +179,7 @@ def _database(settings: Settings) -> Finding:
         return "ok", f"{videos.count(db)} videos, {used:.2f} of {budget:g} GB, {verdict}", None
 
 
-def _notebook(settings: Settings) -> Finding:
+def _notebook(settings: Settings) -> _Verdict:
     with (
         closing(Database(settings.root, inspect_only=True)) as db,
         closing(Notebook(settings.data_root, inspect_only=True, index=db)) as notebook,
@@ -206,7 +204,7 @@ def _notebook(settings: Settings) -> Finding:
         return "ok", f"{notebook.path}, intact", None
 
 
-def _jobs(settings: Settings) -> Finding:
+def _jobs(settings: Settings) -> _Verdict:
     failed: list[job_queue.Job] = []
     orphaned: list[job_queue.Job] = []
     try:
@@ -225,14 +223,14 @@ def _jobs(settings: Settings) -> Finding:
     return "ok", "None failed in the last day", None
 
 
-def _gpu(_: Settings) -> Finding:
+def _gpu(_: Settings) -> _Verdict:
     cuda = choices.cuda_state()
     if cuda.problem:
         return "warning", cuda.problem, cuda.hint
     return "ok", "CUDA" if cuda.usable else "None; everything runs on the CPU", None
 
 
-def _engines(settings: Settings) -> Finding:
+def _engines(settings: Settings) -> _Verdict:
     ocr = "easyocr" if settings.ocr_backend == "easyocr" else "rapidocr"
     embedder = "sentence-transformers" if settings.embed_backend == "sentence-transformers" else "onnxruntime"
     for extra in {ocr, embedder} & {"easyocr", "sentence-transformers"}:
@@ -274,7 +272,7 @@ def _is_no_model(need: ModelNeed, location: str) -> bool:
     return not any(os.access(path / name, os.R_OK) for name in need.entry_files)
 
 
-def _models(chosen: list[ModelStatus], needs: list[ModelNeed]) -> Finding:
+def _models(chosen: list[ModelStatus], needs: list[ModelNeed]) -> _Verdict:
     def named(state: manifest.State) -> str:
         return ", ".join(model.name for model in chosen if model.state == state)
 

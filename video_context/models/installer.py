@@ -26,16 +26,16 @@ def ensure(
     pin: Pin,
     home: Path,
     fetching: ModelProgress,
-    at_hand: Mapping[str, Path] | None = None,
+    local_files: Mapping[str, Path] | None = None,
 ) -> Path:
     """Return the folder of a verified model, and install it first if need be.
 
-    `at_hand` maps hashes to files that are copied rather than downloaded.
+    `local_files` maps hashes to files that are copied rather than downloaded.
     """
 
     def fill(staging: Path) -> None:
         for name in pin.files:
-            _obtain_file(pin, name, staging / Path(name).name, home, fetching, at_hand or {})
+            _obtain_file(pin, name, staging / Path(name).name, home, fetching, local_files or {})
         if pin.conversion:
             _CONVERSIONS[pin.conversion](staging)
         (staging / RECEIPT).write_text(json.dumps({path.name: sha256(path) for path in staging.iterdir()}))
@@ -99,16 +99,18 @@ def outdated(home: Path) -> list[Path]:
 
 
 def _obtain_file(
-    pin: Pin, name: str, target: Path, home: Path, fetching: ModelProgress, at_hand: Mapping[str, Path]
+    pin: Pin, name: str, target: Path, home: Path, fetching: ModelProgress, local_files: Mapping[str, Path]
 ) -> None:
     """Write a pinned file to `target` and check its hash. It comes from a folder, a package or the network."""
     pinned = pin.files[name]
     digest = pinned["sha256"]
-    if digest in at_hand:
+    if digest in local_files:
         fetching(pin.name, 0)
-        shutil.copyfile(at_hand[digest], target)
+        shutil.copyfile(local_files[digest], target)
         if sha256(target) != digest:
-            raise VideoContextError("BINARY_MISSING", f"{at_hand[digest]} changed while it was copied.", "Try again.")
+            raise VideoContextError(
+                "BINARY_MISSING", f"{local_files[digest]} changed while it was copied.", "Try again."
+            )
     elif pin.package:
         shutil.copyfile(_packaged_file(pin.package, name), target)
         if sha256(target) != digest:

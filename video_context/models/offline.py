@@ -24,14 +24,14 @@ _LIST_ADVICE = "`video-context setup --list` gives each file's address and hash.
 
 
 @dataclass(frozen=True)
-class ScanParameters:
+class FolderScanParameters:
     """Which files of a folder may be a model's. Only those are hashed."""
 
     unsized_bytes: int = 50_000_000  # Where a pin gives no size, any file up to this may be it.
     distinctive_bytes: int = 100_000  # Smaller files have a pinned size by chance too often to be called damaged.
 
 
-PARAMETERS = ScanParameters()
+PARAMETERS = FolderScanParameters()
 
 
 class ModelFile(Result):
@@ -165,13 +165,13 @@ def install_complete(contents: FolderContents, home: Path, fetching: ModelProgre
             installer.copy_converted(pin, other_home, home, fetching)
             detail = f"Took {pin.name} as converted elsewhere, checked only against its own {manifest.RECEIPT}"
         else:
-            installer.ensure(pin, home, fetching, at_hand=contents.by_hash)
+            installer.ensure(pin, home, fetching, local_files=contents.by_hash)
             detail = f"Took {pin.name}, whose files have their pinned SHA-256"
         checks.append(Check(name=_CHECK_NAME, status="ok", detail=detail, fix=None))
     return checks
 
 
-def shortcomings(contents: FolderContents, home: Path, taken: list[Check]) -> list[Check]:
+def report_problems(contents: FolderContents, home: Path, taken: list[Check]) -> list[Check]:
     """Report each model that the folder has only in part or damaged. It is an error if the model is still absent."""
     checks = []
     for pin in manifest.pins().values():

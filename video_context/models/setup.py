@@ -40,7 +40,7 @@ def install(
         try:
             with failing_as("CACHE_WRITE_FAILED", OSError):
                 for pin in pins:
-                    installer.ensure(pin, home, fetching, at_hand=contents.by_hash if contents else None)
+                    installer.ensure(pin, home, fetching, local_files=contents.by_hash if contents else None)
             checks += need.try_out(settings, fetching, contents is not None)
         except VideoContextError as error:
             if not contents:
@@ -52,7 +52,7 @@ def install(
             if not folder or not _overlap(outdated, folder):
                 shutil.rmtree(outdated)
     if contents:
-        return taken + offline.shortcomings(contents, home, taken) + checks
+        return taken + offline.report_problems(contents, home, taken) + checks
     return checks
 
 

@@ -11,7 +11,7 @@ from video_context.ingest import corrector
 from video_context.notes import quotes
 from video_context.notes.results import CorrectedSegment, CorrectionEntry, CorrectionList
 from video_context.notes.subjects import mark_written_about
-from video_context.store import annotations, content, notebook_entries, videos
+from video_context.store import annotations, notebook_entries, stored_segments, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.notebook_entries import Correction
@@ -48,7 +48,7 @@ def record_correction(db: Database, notebook: Notebook, video: Video, correction
     """Save the correction and return in how many places it applies. One that changes nothing and is new is refused."""
     if not video.transcript:
         raise VideoContextError("STAGE_NOT_READY", "There is no transcript to correct yet.", "See get_ingest_status.")
-    _, changes = corrector.apply(list(content.segments(db, video.key, words=True)), correction)
+    _, changes = corrector.apply(list(stored_segments.segments(db, video.key, words=True)), correction)
     if changes:
         with notebook.writing():
             annotations.add_correction(notebook, mark_written_about(notebook, video), correction)
@@ -72,9 +72,9 @@ def list_corrections(db: Database, notebook: Notebook, video: Video) -> Correcti
         )
         for each in annotations.corrections(notebook, video.id)
     ]
-    current = {segment.start: segment for segment in content.segments(db, video.key)}
+    current = {segment.start: segment for segment in stored_segments.segments(db, video.key)}
     changes = []
-    for old in content.originals(db, video.key):
+    for old in stored_segments.originals(db, video.key):
         new = current.get(old.start, old._replace(text=""))
         if new.spoken != old.spoken:
             changes.append(

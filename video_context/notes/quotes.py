@@ -14,7 +14,7 @@ from video_context.core.errors import VideoContextError
 from video_context.core.layout import reading_order
 from video_context.core.records import Box, Segment, Span, Word
 from video_context.core.words import phrases, terms
-from video_context.store import content
+from video_context.store import screen_text, stored_segments
 from video_context.store.database import Database
 from video_context.store.notebook_entries import Note
 from video_context.store.video_record import Video
@@ -54,7 +54,7 @@ def _spoken_text(db: Database, video: Video, span: Span, whole_cues: bool) -> st
     low = start - PARAMETERS.slack_seconds
     high = end + PARAMETERS.slack_seconds
     parts = []
-    for segment in content.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), high, words=True):
+    for segment in stored_segments.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), high, words=True):
         if segment.words:
             words = list(segment.words)
         elif segment.end <= start or segment.start >= high - PARAMETERS.slack_seconds / 2:
@@ -77,7 +77,7 @@ def _possible_times(cue: Segment) -> Iterator[Word]:
 def words_digest(db: Database, video: Video, span: Span) -> str:
     """Return a digest of the segments that touch the span, by which a note notices a later correction there."""
     start, end = span
-    nearby = content.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), end + 0.001)
+    nearby = stored_segments.segments(db, video.key, max(0, start - _LOOKBACK_SECONDS), end + 0.001)
     words = " ".join(segment.text for segment in nearby if segment.end >= start)
     return hashlib.sha256(words.encode()).hexdigest()[:16]
 
@@ -85,7 +85,7 @@ def words_digest(db: Database, video: Video, span: Span) -> str:
 def _screen_texts(db: Database, video: Video, span: Span) -> Iterator[str]:
     """Yield the text of each state of the screen within the span."""
     start, _ = span
-    placed = content.placements(db, video.key, span)
+    placed = screen_text.placements(db, video.key, span)
     for time in sorted({max(at.start, start) for _, at in placed}):
         lines: list[tuple[str, Box]] = [(line, at.box) for line, at in placed if at.start <= time < at.end]
         yield " ".join(line for line, _ in reading_order(lines, lambda item: item[1]))
@@ -155,12 +155,12 @@ def closest_wording(db: Database, video: Video, quote: str, near: Span) -> Wordi
 
 def _candidate_runs(db: Database, video: Video, quote_length: int) -> list[list[Wording]]:
     """Return every run of neighbouring passages of speech, or of lines on one screen, that could hold the quote."""
-    passages = grouping.from_speech(content.segments(db, video.key))
+    passages = grouping.from_speech(stored_segments.segments(db, video.key))
     spoken = [Wording(each.text, each.start, each.end, "speech") for each in passages]
     reach = 2 + quote_length // PARAMETERS.passage_characters
     runs = [spoken[at : at + reach] for at in range(len(spoken))]
     screens = defaultdict(list)
-    for line, placement in content.placements(db, video.key):
+    for line, placement in screen_text.placements(db, video.key):
         screens[placement.start].append(Wording(line, placement.start, placement.end, "screen"))
     for lines in screens.values():
         runs += [lines[at : at + PARAMETERS.lines_at_once] for at in range(len(lines))]

@@ -96,7 +96,7 @@ class NoteChecker:
                 for each in note.frames
             ],
             tags=note.tags,
-            url=link and urls.at(link, note.start),
+            url=link and urls.link_at(link, note.start),
             supersedes=note.supersedes,
             superseded_by=annotations.successor(notebook, note.id),
             created_at=datetime.fromtimestamp(note.created_at, UTC).isoformat(timespec="seconds"),

@@ -59,7 +59,7 @@ class Moment(NamedTuple):
     again_at: list[float]  # the later times at which the same passage applies
 
 
-class VideoName(NamedTuple):
+class VideoTitle(NamedTuple):
     """How results name a video."""
 
     video_id: str
@@ -137,8 +137,8 @@ class Retriever:
 
     def link_at(self, link: str, seconds: float) -> str:
         """Return a link that opens the video at a hit."""
-        return urls.at(link, seconds)
+        return urls.link_at(link, seconds)
 
-    def video_names(self, db: Database, notebook: Notebook, owners: list[int]) -> dict[int, VideoName]:
+    def video_names(self, db: Database, notebook: Notebook, owners: list[int]) -> dict[int, VideoTitle]:
         """Return the video that each owner stands for, by the owner's key."""
-        return {key: VideoName(*name) for key, name in videos.titles(db, owners).items()}
+        return {key: VideoTitle(*name) for key, name in videos.titles(db, owners).items()}

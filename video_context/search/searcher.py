@@ -16,7 +16,7 @@ from video_context.search.moments import MentionPage
 from video_context.search.query import Query
 from video_context.search.ranker import USUAL_EFFORT, Effort, Ranker, Ranking
 from video_context.search.results import Hit, SearchResults, SemanticSearch, VideoCount
-from video_context.search.retriever import Moment, VideoName
+from video_context.search.retriever import Moment, VideoTitle
 from video_context.search.scope import Scope
 from video_context.store import videos
 from video_context.store.database import Database
@@ -159,7 +159,7 @@ class Searcher:
         names = {
             kind: self._retrievers[kind].video_names(self._db, self._notebook, keys) for kind, keys in owners.items()
         }
-        totals: Counter[VideoName] = Counter()
+        totals: Counter[VideoTitle] = Counter()
         for (kind, owner), count in counts.items():
             totals[names[kind][owner]] += count
         return [

@@ -12,7 +12,7 @@ from video_context.core.segments import whole_words
 from video_context.core.words import terms
 from video_context.search.lookup import Lookup
 from video_context.search.phrase_search import Occurrence
-from video_context.store import content
+from video_context.store import stored_segments
 
 _ROWS_KEPT = 64  # Occurrences come in order, so only the latest rows are asked for again.
 
@@ -58,7 +58,7 @@ class WordTimes:
         video = int(catalog.owners[shard])
         end = math.inf if is_last else found[row + 1].start
         timings = []
-        for segment in content.segments(self._lookup.db, video, found[row].start, end, words=True):
+        for segment in stored_segments.segments(self._lookup.db, video, found[row].start, end, words=True):
             is_sentence = text.ends_sentence(segment.text)
             words = whole_words(segment) if segment.words else [Word(segment.start, segment.end, segment.text)]
             for word in words:

@@ -162,7 +162,7 @@ class Download:
                 CaptionTrack(
                     name=f"the {origin} track ({text.clean(tag)[:40]})",
                     language=text.language_code(tag),
-                    aside="forced" in tag.lower(),
+                    is_secondary="forced" in tag.lower(),
                     rank=rank,
                     read=partial(self._fetch_captions, richest),
                 )

@@ -11,7 +11,7 @@ from video_context.core.settings import Settings
 from video_context.media import ffmpeg, frames, picture
 from video_context.media.picture import Image
 from video_context.sources import naming
-from video_context.store import content, job_queue, videos
+from video_context.store import job_queue, screen_text, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -87,11 +87,11 @@ def exact_frame(settings: Settings, video: Video, seconds: float) -> tuple[float
 def keyframe(db: Database, video: Video, seconds: float) -> Keyframe | None:
     """Return the keyframe that was on screen at that moment, if the video has any."""
     with db.reading():
-        time = content.keyframe_at(db, video.key, seconds)
+        time = screen_text.keyframe_at(db, video.key, seconds)
         path = videos.keyframe_file(db, video)
         if time is None or not path or not path.exists():
             return None
-        lines = content.on_screen(db, video.key, time)
+        lines = screen_text.on_screen(db, video.key, time)
     return Keyframe(time, frames.keyframe(path, time), lines)
 
 

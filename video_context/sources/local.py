@@ -108,7 +108,7 @@ def _sampled_digest(path: Path, size: int) -> str:
     return digest.hexdigest()[:16]
 
 
-def spare_id(identity: Identity) -> str:
+def provisional_id(identity: Identity) -> str:
     """Return a provisional id for a file whose samples equal another's, until its whole hash tells them apart."""
     return f"local-{hashlib.sha256(identity.name.encode()).hexdigest()[:16]}"
 

@@ -52,7 +52,7 @@ class LocalRecording:
 
     def __init__(self, path: Path) -> None:
         self._media = probe.probe(path)
-        self._sidecars = sidecars.beside(path)
+        self._sidecars = sidecars.find(path)
         self.captions_signature = self._sidecars.signature
         duration, shortfall = probe.measure(self._media)
         self.declared_duration = self._media.declared_duration if shortfall else duration
@@ -60,7 +60,9 @@ class LocalRecording:
         self.notes = [shortfall] if shortfall else []
         if self._media.bitmap_subtitles:
             self.notes.append("Its subtitles are pictures, which are not read.")
-        self.about = described(self._media).model_copy(update={**self._read_info(), "duration": round(duration, 3)})
+        self.about = metadata_from_tags(self._media).model_copy(
+            update={**self._read_info(), "duration": round(duration, 3)}
+        )
 
     def _read_info(self) -> dict[str, Any]:
         """Return the fields of `Metadata` that the .info.json fills, if there is one."""
@@ -82,7 +84,7 @@ class LocalRecording:
             CaptionTrack(
                 name=f"the file {text.readable(sidecar.path.name)}",
                 language=sidecar.language,
-                aside=sidecar.aside,
+                is_secondary=sidecar.is_secondary,
                 rank=_SIDECAR_RANK,
                 read=partial(caption_tracks.read_file, sidecar.path),
             )
@@ -92,7 +94,7 @@ class LocalRecording:
             CaptionTrack(
                 name=f"embedded track {track.stream}",
                 language=track.language,
-                aside=track.aside,
+                is_secondary=track.is_secondary,
                 rank=_EMBEDDED_RANK,
                 read=partial(caption_tracks.read_track, self._media.path, track.stream),
             )
@@ -116,7 +118,7 @@ class LocalRecording:
         return self._media
 
 
-def described(media: Media) -> Metadata:
+def metadata_from_tags(media: Media) -> Metadata:
     """Return the metadata in a file's own tags. Without a title there, the file's name is the title."""
     tags = media.tags
     return Metadata(

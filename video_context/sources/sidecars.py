@@ -37,7 +37,7 @@ class Sidecar(NamedTuple):
 
     path: Path
     language: str | None  # as its name gives it
-    aside: bool  # forced, commentary or the like, and so not the video's own dialogue
+    is_secondary: bool  # forced, commentary or the like, and so not the video's own dialogue
 
 
 class Sidecars(NamedTuple):
@@ -52,7 +52,7 @@ class Sidecars(NamedTuple):
         digest = hashlib.sha256()
         for sidecar in self.captions:
             # Signatures are stored, so what is hashed must stay exactly as it is.
-            tags = (sidecar.language, sidecar.aside)
+            tags = (sidecar.language, sidecar.is_secondary)
             with suppress(OSError), sidecar.path.open("rb") as file:
                 digest.update(f"{tags}{sidecar.path.stat().st_size}".encode() + file.read(_SIGNATURE_BYTES))
         return digest.hexdigest()[:16] if self.captions else ""
@@ -73,7 +73,7 @@ class _Entry(NamedTuple):
         return self.folded.rpartition(".")[2]
 
 
-def beside(path: Path) -> Sidecars:
+def find(path: Path) -> Sidecars:
     """Return the caption files and the .info.json that belong to a video, going by their names."""
     folder = path.parent
     own_stem = _folded(path.stem)

@@ -132,7 +132,7 @@ def redact(message: str, url: str) -> str:
     return text.clean(message)
 
 
-def at(link: str, seconds: float) -> str:
+def link_at(link: str, seconds: float) -> str:
     """Return a link that opens the video at that time, rounded down to a second."""
     if found := youtube_id(link):
         return f"{watch_url(found)}&t={int(seconds)}s"

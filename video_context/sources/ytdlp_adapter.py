@@ -43,7 +43,7 @@ _MOST_CAUSES = 6  # in a chain of exceptions, which may be a loop
 
 
 @dataclass(frozen=True)
-class RetryParameters:
+class DownloadRetryParameters:
     """How a failed request is repeated."""
 
     retries: int = 3  # of each request or fragment; few, so that a dead site is reported soon
@@ -51,7 +51,7 @@ class RetryParameters:
     longest_pause_seconds: float = 4
 
 
-RETRY = RetryParameters()
+RETRY = DownloadRetryParameters()
 
 
 @dataclass(frozen=True)

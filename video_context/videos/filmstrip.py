@@ -16,7 +16,7 @@ from video_context.core.settings import Settings, usable_cores
 from video_context.media import frames, picture, sheet
 from video_context.media.picture import Image
 from video_context.sources import frame, naming
-from video_context.store import content, videos
+from video_context.store import screen_text, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 from video_context.videos.results import Filmstrip
@@ -55,7 +55,7 @@ def make(db: Database, settings: Settings, video: Video, span: Span) -> Filmstri
     if start > duration:
         raise VideoContextError("INVALID_ARGUMENT", f"start is past the end, which is {clock.stamp(duration)}.")
     end = min(end, duration)
-    stored = content.keyframes(db, video.key)
+    stored = screen_text.keyframes(db, video.key)
     on_screen_at_start = max(0, bisect_right(stored, start) - 1)
     times = _spread(stored[on_screen_at_start : max(1, bisect_left(stored, end))], end)
     with failing_as("VISUAL_FAILED"):

@@ -155,7 +155,9 @@ def _height(placement: Placement) -> float:
 def _content_words(passage: str) -> list[str]:
     tokens = terms.tokens(passage)
     words = ["".join(token) for token in tokens if token[0] not in terms.STOP_WORDS]
-    telling = [word for word in words if len(word) >= PARAMETERS.least_word_letters and word not in terms.CHATTER]
+    telling = [
+        word for word in words if len(word) >= PARAMETERS.least_word_letters and word not in terms.COMMON_SPOKEN_WORDS
+    ]
     return telling + terms.pairs(tokens)
 
 

@@ -8,7 +8,7 @@ from video_context.ingest import status
 from video_context.ingest.context import Context
 from video_context.notes.results import CheckedNote
 from video_context.notes.staleness import NoteChecker
-from video_context.store import annotations, content, job_queue, passages
+from video_context.store import annotations, job_queue, passages, screen_text
 from video_context.store.video_record import Video
 from video_context.videos import outline
 from video_context.videos.results import ChapterEntry, NoteSummary, OutlineEntry, Overview
@@ -25,7 +25,7 @@ def build_overview(context: Context, video: Video) -> Paged[Overview]:
     chapters = [ChapterEntry(title=chapter.title, start_seconds=chapter.start) for chapter in about.chapters]
     with db.reading():
         speech = list(passages.of_video(db, video.key, "speech").values())
-        screen = content.placements(db, video.key)
+        screen = screen_text.placements(db, video.key)
     entries = [] if len(chapters) > 1 else outline.outline(speech, screen, about.duration or 1)
     subjects = annotations.named(notebook, annotations.names_of(video))
     notes = list(map(NoteChecker(db, notebook).check, annotations.notes_in_order(notebook, subjects)))

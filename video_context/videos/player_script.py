@@ -4,7 +4,7 @@ from video_context.core import clock, grouping, text
 from video_context.core.segments import whole_words, with_whole_words
 from video_context.export import document, slides
 from video_context.sources import naming
-from video_context.store import content
+from video_context.store import screen_text, stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 from video_context.videos.results import PlayerScript, ScriptParagraph, SlideEntry
@@ -13,7 +13,7 @@ from video_context.videos.results import PlayerScript, ScriptParagraph, SlideEnt
 def build_script(db: Database, video: Video) -> PlayerScript:
     """Return a video's paragraphs, with a time for every word, and its slides."""
     with db.reading():
-        segments = list(with_whole_words(content.segments(db, video.key, words=True)))
+        segments = list(with_whole_words(stored_segments.segments(db, video.key, words=True)))
         showings = slides.showings(db, video)
     paragraphs = []
     for run in grouping.group(segments, document.PARAGRAPH_WORDS // 2, document.PARAGRAPH_WORDS):
@@ -35,5 +35,5 @@ def build_script(db: Database, video: Video) -> PlayerScript:
             )
             for s in showings
         ],
-        keyframes=content.keyframes(db, video.key),
+        keyframes=screen_text.keyframes(db, video.key),
     )

@@ -54,7 +54,7 @@ STOP_WORDS = frozenset(
 )
 
 # Frequent in any talk, so no sign of its topic.
-CHATTER = frozenset(
+COMMON_SPOKEN_WORDS = frozenset(
     """actually again anything back basically come down even every first going gonna good gotta guess inaudible kind
     know like little look make many maybe mean more much need next okay only other over pretty probably quite really
     right something sort still stuff sure take thank thanks thing things think through time very wanna want well yeah

@@ -7,9 +7,9 @@ from pathlib import Path
 from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.edit import auto_captions, originals, outputs, time_limits
+from video_context.edit.edit_log import Edit
 from video_context.edit.interchange.sequence import EditorSequence, Marker
 from video_context.edit.interchange.writer_table import CAPTIONS_SUFFIX, FORMATS, SUFFIXES, Loss
-from video_context.edit.log import Edit
 from video_context.edit.results import EditExport
 from video_context.edit.timeline import EditSource, Timeline
 from video_context.export import files, subtitles
@@ -76,13 +76,13 @@ def _export_timeline(context: Context, edit: Edit, path: Path, overwrite: bool) 
     return EditExport(file_path=text.readable(path), not_carried=losses)
 
 
-def _ends(source: EditSource, file: Path | None) -> extent.Ends:
+def _ends(source: EditSource, file: Path | None) -> extent.StreamEnds:
     """Return where a source's picture and its whole media end. For a URL, that is taken from its listed length."""
     rate = source.format.rate
     if file:
         return extent.ends(probe.probe(file), rate, source.duration)
     end = extent.whole_frames(source.duration, rate)
-    return extent.Ends(end if source.format.width else Fraction(0), end)
+    return extent.StreamEnds(end if source.format.width else Fraction(0), end)
 
 
 def _markers(notebook: Notebook, timeline: Timeline) -> dict[str, list[Marker]]:

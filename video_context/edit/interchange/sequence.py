@@ -12,7 +12,7 @@ from video_context.core import text
 from video_context.core.records import MediaFormat
 from video_context.edit.interchange.timecode import is_drop_frame
 from video_context.edit.timeline import Clip, EditSource, Timeline
-from video_context.media.extent import Ends
+from video_context.media.extent import StreamEnds
 
 MARKER_COLOURS = {"verified": "GREEN", "hypothesis": "YELLOW", "refuted": "RED"}
 DEFAULT_WIDTH = 1920  # Editors need a picture size even for a sequence of sound alone.
@@ -43,7 +43,7 @@ class EditorSequence:
     timeline: Timeline
     urls: dict[str, str]  # by video id
     markers: dict[str, list[Marker]]  # by clip id
-    ends: dict[str, Ends]  # by video id
+    ends: dict[str, StreamEnds]  # by video id
 
     @cached_property
     def items(self) -> list[SequenceItem]:

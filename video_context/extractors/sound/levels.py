@@ -52,7 +52,7 @@ class SilenceParameters:
 PARAMETERS = SilenceParameters()
 
 
-class Meter:
+class LevelMeter:
     """Measures the level of sound that passes through it. The loudest channel counts.
 
     `packed` has one byte for each step, which `unpack` reads.
@@ -88,7 +88,7 @@ def unpack(packed: bytes | bytearray) -> Levels:
 
 def measure(samples: Samples) -> Levels:
     """Return the levels of 16 kHz sound that is in memory as a whole."""
-    meter = Meter()
+    meter = LevelMeter()
     for _ in meter.passing(iter([samples])):
         pass
     return unpack(meter.packed)

@@ -107,7 +107,7 @@ def _sound_of_runs(runs: list[list[Segment]], sound: Iterator[Samples]) -> Itera
         yield Piece(low / RATE, buffer[: max(0, high - low)])
 
 
-def aligned(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
+def align_segments(whisper: Whisper, language: str | None, run: list[Segment], piece: Piece) -> list[Segment]:
     """Return the segments with a time for each word. Where alignment fails, words share their segment's time."""
     words_by_segment = [list(segments.timed_words(segment)) for segment in run]
     words = [word for of_segment in words_by_segment for word in of_segment]

@@ -13,7 +13,7 @@ from video_context.core.records import Segment, Span
 from video_context.extractors.sound import levels
 from video_context.extractors.speech import caption_checks
 from video_context.extractors.speech.caption_comparison import CaptionComparison, compare
-from video_context.extractors.speech.listener import Listener, SpeechSample
+from video_context.extractors.speech.sound_source import SoundSource, SpeechSample
 from video_context.extractors.speech.windows import WINDOW_SECONDS
 from video_context.sources.captions.caption_tracks import CaptionTrack
 
@@ -61,14 +61,14 @@ class _UnusableCaptions(Exception):
 class CaptionChoice:
     """The choice among one recording's caption tracks."""
 
-    listener: Listener
+    sound_source: SoundSource
     fetch_error: VideoContextError | None = None  # for captions that the site has, and did not give this time
     _sample_cache: dict[Span, SpeechSample | None] = field(default_factory=dict)  # None where there was no speech
 
     def best(self) -> ChosenCaptions | None:
-        """Return the first usable track, in order of preference. The listener's notes say why others were not used."""
-        asked = self.listener.options.language
-        tracks = [track for track in self.listener.recording.captions(asked) if not track.aside]
+        """Return the first usable track, in order of preference, and note why others were not used."""
+        asked = self.sound_source.options.language
+        tracks = [track for track in self.sound_source.recording.captions(asked) if not track.is_secondary]
         if not tracks:
             return None
         spoken = self._spoken_language(tracks)
@@ -86,14 +86,14 @@ class CaptionChoice:
                     return self._check(track, cues, spoken)
             except _UnusableCaptions as reason:
                 logger.debug("The captions in %r are not used, because %s.", track.name, reason)
-                self.listener.notes.append(f"The captions in {track.name} are not used, because {reason}.")
+                self.sound_source.notes.append(f"The captions in {track.name} are not used, because {reason}.")
         return None
 
     def _spoken_language(self, tracks: list[CaptionTrack]) -> str | None:
         """Return the sound's language by its tag, or by Whisper where the choice of captions turns on it."""
         tagged = self._tagged_language
         offered = {track.language for track in tracks} - {None}
-        if self.listener.options.language or tagged in offered or not self.listener.options.may_listen:
+        if self.sound_source.options.language or tagged in offered or not self.sound_source.options.may_run_whisper:
             return tagged
         # Recorders often tag any sound English, so a tag that no track agrees with is checked too.
         if len(offered) > 1 or (tagged and offered):
@@ -102,14 +102,14 @@ class CaptionChoice:
 
     @cached_property
     def _tagged_language(self) -> str | None:
-        recording = self.listener.recording
-        if recording.is_local and self.listener.tracks:
-            in_use = {track.language for track in self.listener.tracks if track.use == "speech"} - {None}
+        recording = self.sound_source.recording
+        if recording.is_local and self.sound_source.tracks:
+            in_use = {track.language for track in self.sound_source.tracks if track.use == "speech"} - {None}
             return in_use.pop() if len(in_use) == 1 else recording.about.language
-        return recording.spoken_language(self.listener.options.language)
+        return recording.spoken_language(self.sound_source.options.language)
 
     def _read(self, track: CaptionTrack) -> list[Segment]:
-        notes = self.listener.notes
+        notes = self.sound_source.notes
         try:
             cues, encoding = track.read()
         except Exception as error:  # Each format's library has its own exceptions.
@@ -130,7 +130,7 @@ class CaptionChoice:
         """Return the captions on the recording's clock, or raise `_UnusableCaptions`."""
         if caption_checks.is_telemetry(cues):
             raise _UnusableCaptions("they are a log of readings, not speech")
-        recording = self.listener.recording
+        recording = self.sound_source.recording
         notes: list[str] = []  # The user gets these only if the captions are used.
         length = recording.declared_duration or math.inf
         if offset := caption_checks.timecode_offset(cues, length, recording.timecode_seconds):
@@ -138,7 +138,7 @@ class CaptionChoice:
             notes.append(f"The captions in {track.name} count from {clock.stamp(offset)}, and were moved to 0:00:00.")
         language = track.language or text.guess_language(" ".join(cue.text for cue in cues[:_LANGUAGE_SAMPLE_CUES]))
         captions = ChosenCaptions(track.name, cues, language, spoken)
-        doubt = self._reason_for_doubt(track, captions, length) if self.listener.options.may_listen else None
+        doubt = self._reason_for_doubt(track, captions, length) if self.sound_source.options.may_run_whisper else None
         if doubt:
             logger.debug("The captions in %r are checked with Whisper, because %s.", track.name, doubt)
             captions = self._check_with_whisper(captions, notes)
@@ -153,7 +153,7 @@ class CaptionChoice:
                 f"The captions are a translation ('{language}'; '{captions.spoken_language}' is spoken). "
                 "For the speakers' own words, ingest with force_whisper=true."
             )
-        self.listener.notes += notes
+        self.sound_source.notes += notes
         logger.debug("The captions in %r are used, with %d cues.", track.name, len(inside))
         return captions._replace(cues=inside)
 
@@ -163,16 +163,16 @@ class CaptionChoice:
             return "they are tagged with another language than the sound"
         if captions.cues[-1].start > length + caption_checks.TIMING.end_slack_seconds:
             return "they run past the end"
-        if not self.listener.recording.is_local:  # A site times its own captions, and the sound is not downloaded.
+        if not self.sound_source.recording.is_local:  # A site times its own captions, and the sound is not downloaded.
             return None
         if not captions.spoken_language and (track.language or captions.language != "en"):
             return "the spoken language is not known"
-        if self.listener.recording.about.video_stream is not None and length > PARAMETERS.always_checked_seconds:
+        if self.sound_source.recording.about.video_stream is not None and length > PARAMETERS.always_checked_seconds:
             return "the check costs little beside so long a video"
         if self._duration and len(captions.cues) < caption_checks.TIMING.min_cues:
             return "they are too few to compare with the pauses"
         for low, high in self._edge_spans(captions, PARAMETERS.pause_check_seconds):
-            silences = levels.silences(levels.unpack(self.listener.levels(low, high)), PARAMETERS.min_pause_seconds)
+            silences = levels.silences(levels.unpack(self.sound_source.levels(low, high)), PARAMETERS.min_pause_seconds)
             pauses = [(low + start, low + end) for start, end in silences]
             if not caption_checks.start_after_pauses(captions.cues, (low, high), pauses):
                 return "too few of them start after a pause"
@@ -191,7 +191,7 @@ class CaptionChoice:
             captions = captions._replace(spoken_language=detected)
         differing = sum(comparison.differs for comparison in comparisons)
         logger.debug("Of %d samples, %d have other words, and the delays are %s.", len(comparisons), differing, delays)
-        if captions.is_translation and code == self.listener.options.language:
+        if captions.is_translation and code == self.sound_source.options.language:
             return captions
         if captions.is_translation and differing:
             raise _UnusableCaptions(
@@ -227,9 +227,9 @@ class CaptionChoice:
     @property
     def _duration(self) -> float:
         """The length in seconds, or 0 if there is no sound. For a URL, this downloads the sound."""
-        if not self.listener.has_sound:
+        if not self.sound_source.has_sound:
             return 0
-        return self.listener.recording.about.duration or 0
+        return self.sound_source.recording.about.duration or 0
 
     def _edge_spans(self, captions: ChosenCaptions, seconds: float) -> list[Span]:
         return caption_checks.edge_spans(captions.cues, self._duration, seconds) if self._duration else []
@@ -240,7 +240,7 @@ class CaptionChoice:
             start, end = (time + direction * step * WINDOW_SECONDS for time in span)
             if end <= 0 or start >= self._duration:
                 break
-            if self.listener.speech_window((max(0, start), end)):
+            if self.sound_source.speech_window((max(0, start), end)):
                 return max(0, start), end
         return None
 
@@ -261,12 +261,12 @@ class CaptionChoice:
         new_spans = [span for span in spans if span not in self._sample_cache]
         self._sample_cache |= dict.fromkeys(new_spans)
         try:
-            self._sample_cache |= self.listener.sample_speech(new_spans)
+            self._sample_cache |= self.sound_source.sample_speech(new_spans)
         except VideoContextError as error:
             if error.code == "INGEST_INTERRUPTED":
                 raise
             note = f"The captions could not be checked against the sound ({error})."
-            if note not in self.listener.notes:
-                self.listener.notes.append(note)
+            if note not in self.sound_source.notes:
+                self.sound_source.notes.append(note)
         samples = {span: self._sample_cache[span] for span in spans}
         return {span: sample for span, sample in samples.items() if sample}

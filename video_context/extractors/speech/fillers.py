@@ -64,7 +64,7 @@ def is_filler(word: str, language: str | None) -> bool:
     return normalized in known or without_doubled_letters in known
 
 
-def written(words: list[Word], language: str | None) -> Iterator[tuple[int, int, str]]:
+def find_disfluencies(words: list[Word], language: str | None) -> Iterator[tuple[int, int, str]]:
     """Yield the fillers and false starts among the words, each as a first index, an index past its end and a reason."""
     indexes = []  # of the words that are no fillers
     for index, word in enumerate(words):
@@ -111,7 +111,7 @@ def _is_false_start(words: list[Word], spellings: list[str], at: int, count: int
     return language == "en" and attempt[0] in _STUMBLES and not last.text.endswith(",")
 
 
-def unwritten(
+def find_omitted_fillers(
     whisper: Whisper, language: str | None, run: list[Segment], piece: Piece
 ) -> tuple[list[Segment], list[Word]]:
     """Find the fillers that the segments leave out, by a second Whisper pass with a prompt that is full of them.

@@ -145,7 +145,7 @@ def _is_known_alternative(survey: TrackSurvey, main: TrackSurvey) -> bool:
     if min(survey.speech_seconds, main.speech_seconds) < PARAMETERS.enough_speech_seconds:
         return False
     is_dub = survey.is_tagged_differently(main) and survey.is_simultaneous_with(main)
-    return is_dub or (survey.track.aside and not main.track.aside)
+    return is_dub or (survey.track.is_secondary and not main.track.is_secondary)
 
 
 def _measure_blocks(blocks: dict[TrackSurvey, Samples], block_index: int) -> None:

@@ -35,7 +35,7 @@ def choose(
         return (
             survey.number not in (asked or []),
             not survey.speech,
-            survey.track.aside,
+            survey.track.is_secondary,
             not language or survey.language != language,
             not survey.track.default,
         )
@@ -90,8 +90,8 @@ def _left_out(
         return sorted((survey for survey in surveys if survey not in left_out), key=preference)
 
     # A microphone track that is titled "Commentary" beside a game's sound is the only speech there is.
-    if any(survey.speech and not survey.track.aside for survey in surveys):
-        left_out |= {survey: "commentary" for survey in surveys if survey.track.aside}
+    if any(survey.speech and not survey.track.is_secondary for survey in surveys):
+        left_out |= {survey: "commentary" for survey in surveys if survey.track.is_secondary}
     for survey in reversed(remaining()):
         others = [other for other in remaining() if other is not survey and not survey.is_tagged_differently(other)]
         # A late echo of a track does not stand in for it.

@@ -96,7 +96,7 @@ class _Transcriber:
             lacking = [result for result in results if retries.skipped_seconds(result) >= retry.min_skipped_seconds]
             retried = decoder.decode(lacking, retry.packing, retry.penalize_repetition)
             results = [better for result in results for better in retries.choose_better(result, retried)]
-        checked = self._worker_pool.map(partial(translations.redecode, self._whisper), results)
+        checked = self._worker_pool.map(partial(translations.run_second_pass, self._whisper), results)
         return [result for sentences in checked for result in sentences]
 
 

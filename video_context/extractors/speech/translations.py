@@ -35,7 +35,7 @@ class TranslationParameters:
 PARAMETERS = TranslationParameters()
 
 
-def redecode(whisper: Whisper, result: DecodedWindow) -> list[DecodedWindow]:
+def run_second_pass(whisper: Whisper, result: DecodedWindow) -> list[DecodedWindow]:
     """Return the piece as it is, or as its sentences if any of them proves to be in another language."""
     if result.loops or not result.words:
         return [result]

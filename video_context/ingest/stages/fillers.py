@@ -8,7 +8,7 @@ from video_context.core.records import Event, Segment, Word
 from video_context.ingest.stage import Stage, StageContext
 from video_context.ingest.stages.speech import WHISPER
 from video_context.ingest.stages.words import TranscriptInputs
-from video_context.store import content, events
+from video_context.store import events, stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -45,14 +45,16 @@ class FillersStage(Stage):
     def extract(self, media: "StageMedia", inputs: TranscriptInputs) -> Iterator[_FillerResult]:
         from video_context.extractors.speech import fillers
 
-        runs = media.listener_for(inputs.video).redecode(inputs.segments, inputs.language, fillers.unwritten)
+        runs = media.sound_for(inputs.video).run_second_pass(
+            inputs.segments, inputs.language, fillers.find_omitted_fillers
+        )
         yield _FillerResult(
             fillers=[word for _, words in runs for word in words],
             retimed=[segment for retimed, _ in runs for segment in retimed],
         )
 
     def save(self, context: StageContext, output: _FillerResult) -> None:
-        content.set_words(context.db, context.video.key, output.retimed)
+        stored_segments.set_words(context.db, context.video.key, output.retimed)
         found = [Event(word.start, word.end, word.text) for word in output.fillers]
         events.add(context.db, context.video.key, _EVENT_KIND, found)
 

@@ -3,7 +3,7 @@
 from video_context.core.records import Span
 from video_context.ingest.stage import FactKind, Finding
 from video_context.ingest.stages import levels, scenes
-from video_context.store import content
+from video_context.store import stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -13,7 +13,7 @@ def _find_highlights(db: Database, video: Video, _span: Span) -> list[Finding]:
     from video_context.extractors.sound.levels import unpack
 
     cuts = [boundary.time for boundary in scenes.boundaries(db, video) or []]
-    transcript = list(content.segments(db, video.key))
+    transcript = list(stored_segments.segments(db, video.key))
     found = highlights.find(video.about.duration or 0, unpack(levels.packed(db, video)), cuts, transcript)
     return [Finding(each.start, each.end, {"score": each.score, "reason": each.reason}) for each in found]
 

@@ -77,7 +77,7 @@ class LevelsStage(Stage):
     )
 
     def extract(self, media: "StageMedia", video: Video) -> Iterator[bytes]:
-        yield media.listener_for(video).levels()
+        yield media.sound_for(video).levels()
 
     def save(self, context: StageContext, output: bytes) -> None:
         measurements.write(context.db, context.video.key, self.name, output)

@@ -13,7 +13,7 @@ from video_context.models import choices
 from video_context.models.manifest import Pin, pins
 from video_context.models.needs import ModelNeed
 from video_context.models.results import Check
-from video_context.store import content, passages, videos
+from video_context.store import passages, screen_text, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -58,6 +58,7 @@ class ScreenStage(Stage):
     """Reads the screen in the script of the language that is asked for, or else of the one that is spoken."""
 
     name = "screen"
+    version = 2
     reads = "picture"
     on_demand = False
     searchable = True
@@ -84,7 +85,7 @@ class ScreenStage(Stage):
 
     def prepare(self, context: StageContext) -> str | None:
         transcript = context.video.transcript
-        spoken = transcript.heard_in if transcript else None
+        spoken = transcript.speech_language if transcript else None
         return context.settings.ocr_language or context.options.language or spoken
 
     def extract(self, media: "StageMedia", language: str | None) -> Iterator[_ScreenResult]:
@@ -111,7 +112,7 @@ class ScreenStage(Stage):
     def save(self, context: StageContext, result: _ScreenResult) -> None:
         db, video = context.db, context.video
         store_lines(db, video, result.lines, result.screen.language)
-        content.set_keyframes(db, video.key, result.keyframes)
+        screen_text.set_keyframes(db, video.key, result.keyframes)
         file_name = None
         if result.keyframes:
             # Under a new name, so that the old keyframes stay whole until the transaction commits.
@@ -123,7 +124,7 @@ class ScreenStage(Stage):
 
     def clear(self, db: Database, video: Video) -> None:
         passages.clear(db, video.key, "screen")
-        content.set_keyframes(db, video.key, [])
+        screen_text.set_keyframes(db, video.key, [])
         videos.update(db, video, screen=None)
 
 
@@ -132,7 +133,7 @@ def store_lines(db: Database, video: Video, lines: list[ScreenLine], language: s
     from video_context.ingest import indexing
 
     first = passages.append(db, video.key, "screen", indexing.screen(lines, language))
-    content.add_placements(db, first, [line.placements for line in lines])
+    screen_text.add_placements(db, first, [line.placements for line in lines])
 
 
 STAGE = ScreenStage()

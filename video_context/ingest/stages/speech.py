@@ -17,7 +17,7 @@ from video_context.store.database import Database
 from video_context.store.video_record import Video
 
 if TYPE_CHECKING:
-    from video_context.extractors.speech.acquisition import Update
+    from video_context.extractors.speech.transcript_builder import TranscriptUpdate
     from video_context.ingest.stage_media import StageMedia
     from video_context.ingest.transcript_saving import TranscriptPlan
 
@@ -42,7 +42,7 @@ class _Part(NamedTuple):
     """Updates that are stored together."""
 
     plan: "TranscriptPlan"
-    updates: "list[Update]"
+    updates: "list[TranscriptUpdate]"
 
 
 class SpeechStage(Stage):
@@ -79,9 +79,9 @@ class SpeechStage(Stage):
         )
 
     def extract(self, media: "StageMedia", plan: "TranscriptPlan") -> Iterator[_Part]:
-        from video_context.extractors.speech.acquisition import Acquisition
+        from video_context.extractors.speech.transcript_builder import TranscriptBuilder
 
-        updates = Acquisition(media.listener(plan.options)).updates(plan.unfinished)
+        updates = TranscriptBuilder(media.sound_source(plan.options)).build(plan.unfinished)
         if plan.replaced:  # A whole transcript is only ever replaced by another whole one.
             yield _Part(plan, list(updates))
         else:

@@ -8,7 +8,7 @@ from video_context.core.records import Segment, Span, Word
 from video_context.ingest.stage import FactKind, Finding, Stage, StageContext, VideoState
 from video_context.ingest.stages import levels
 from video_context.ingest.stages.speech import WHISPER
-from video_context.store import content
+from video_context.store import stored_segments
 from video_context.store.database import Database
 from video_context.store.video_record import Video
 
@@ -25,7 +25,7 @@ def spoken_words(db: Database, video: Video, span: Span, only_timed: bool = Fals
     Whisper stretches words over the pauses beside them, so any silences that have been measured are taken off.
     """
     start, end = span
-    stored = content.segments(db, video.key, max(0, start - _LONGEST_SEGMENT_SECONDS), end + 1, words=True)
+    stored = stored_segments.segments(db, video.key, max(0, start - _LONGEST_SEGMENT_SECONDS), end + 1, words=True)
     pauses = levels.silences(db, video)
     found = []
     for segment in segments.with_whole_words(stored):
@@ -57,7 +57,9 @@ class TranscriptInputs(NamedTuple):
         """Read the whole transcript, with its corrections."""
         video = context.video
         assert video.transcript
-        return cls(video, list(content.segments(context.db, video.key, words=True)), video.transcript.heard_in)
+        return cls(
+            video, list(stored_segments.segments(context.db, video.key, words=True)), video.transcript.speech_language
+        )
 
 
 class WordsStage(Stage):
@@ -73,7 +75,7 @@ class WordsStage(Stage):
     def has_result(self, state: VideoState) -> bool:
         if super().has_result(state):
             return True
-        return state.video.transcript is not None and not content.lacks_word_times(state.db, state.video.key)
+        return state.video.transcript is not None and not stored_segments.lacks_word_times(state.db, state.video.key)
 
     def prepare(self, context: StageContext) -> TranscriptInputs:
         inputs = TranscriptInputs.read(context)
@@ -84,11 +86,11 @@ class WordsStage(Stage):
     def extract(self, media: "StageMedia", inputs: TranscriptInputs) -> Iterator[list[Segment]]:
         from video_context.extractors.speech import align
 
-        runs = media.listener_for(inputs.video).redecode(inputs.segments, inputs.language, align.aligned)
+        runs = media.sound_for(inputs.video).run_second_pass(inputs.segments, inputs.language, align.align_segments)
         yield [segment for run in runs for segment in run]
 
     def save(self, context: StageContext, output: list[Segment]) -> None:
-        content.set_words(context.db, context.video.key, output)
+        stored_segments.set_words(context.db, context.video.key, output)
 
     def clear(self, db: Database, video: Video) -> None:
         """Leave the times, which go with their segments."""

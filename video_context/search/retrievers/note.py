@@ -4,7 +4,7 @@ from video_context.core import text
 from video_context.notes.results import CheckedNote
 from video_context.notes.staleness import NoteChecker
 from video_context.search.results import Hit, Matched
-from video_context.search.retriever import SNIPPET_BYTES, Moment, Retriever, VideoName
+from video_context.search.retriever import SNIPPET_BYTES, Moment, Retriever, VideoTitle
 from video_context.search.traits import Traits
 from video_context.store import annotations
 from video_context.store.database import Database
@@ -25,10 +25,10 @@ class NoteRetriever(Retriever):
             hits.append(self._hit(checker.check(note), moment.matched) if note else None)
         return hits
 
-    def video_names(self, db: Database, notebook: Notebook, owners: list[int]) -> dict[int, VideoName]:
+    def video_names(self, db: Database, notebook: Notebook, owners: list[int]) -> dict[int, VideoTitle]:
         """Return each video as the notebook names it."""
         subjects = annotations.by_keys(notebook, owners)
-        return {key: VideoName(subject.video_id, subject.title) for key, subject in subjects.items()}
+        return {key: VideoTitle(subject.video_id, subject.title) for key, subject in subjects.items()}
 
     def _hit(self, note: CheckedNote, matched: Matched) -> Hit:
         return Hit(

@@ -11,7 +11,7 @@ from video_context.search.results import Matched
 from video_context.search.retriever import Excerpt, Mention, Retriever, RowGroup
 from video_context.search.traits import Traits
 from video_context.sources.links import frame_link
-from video_context.store import content
+from video_context.store import screen_text
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class ScreenRetriever(Retriever):
         """Return each time within the scope that a line was on screen."""
         scope = lookup.scope
         ids = lookup.catalog.ids(rows).tolist()
-        visible = content.visible_spans(lookup.db, ids)
+        visible = screen_text.visible_spans(lookup.db, ids)
         found = []
         for key, spans in zip(ids, super().spans(lookup, rows), strict=True):
             if key in visible:

@@ -52,7 +52,7 @@ class CaptionTrack(NamedTuple):
 
     name: str  # for messages
     language: str | None
-    aside: bool  # forced, commentary or the like, and so not the video's own dialogue
+    is_secondary: bool  # forced, commentary or the like, and so not the video's own dialogue
     rank: int  # among tracks in the right language, the lowest is used
     read: Callable[[], TrackContent]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import AudioTrack, ModelProgress, Progress, Segment, Span, track_delays
 from video_context.core.settings import Settings
-from video_context.extractors.sound.levels import STEP_SECONDS, Meter
+from video_context.extractors.sound.levels import STEP_SECONDS, LevelMeter
 from video_context.extractors.speech import align, languages, tracks, transcribe, whisper, windows
 from video_context.extractors.speech.speech_blocks import split_into_blocks
 from video_context.extractors.speech.whisper import DecodedWindow, DetectedLanguage, Whisper
@@ -35,7 +35,7 @@ class SpeechOptions(NamedTuple):
     only_captions: bool = False  # A transcript is stored, and nothing but captions may take its place.
 
     @property
-    def may_listen(self) -> bool:
+    def may_run_whisper(self) -> bool:
         """Whether Whisper may run."""
         return self.whisper_fallback or self.force_whisper
 
@@ -48,7 +48,7 @@ class SpeechSample(NamedTuple):
 
 
 @dataclass
-class Listener:
+class SoundSource:
     """One recording's sound, for one job. Tracks are chosen, and Whisper is loaded, when they are first needed."""
 
     recording: Recording
@@ -91,7 +91,7 @@ class Listener:
 
     def levels(self, start: float = 0, end: float = math.inf) -> bytes:
         """Return the sound's levels between the two times, packed as `Meter` does."""
-        meter = Meter()
+        meter = LevelMeter()
         for _ in meter.passing(self.sound(start, end)):
             self._report_time(len(meter.packed) * STEP_SECONDS)
         return bytes(meter.packed)
@@ -101,7 +101,7 @@ class Listener:
         with failing_as("ASR_FAILED"):
             yield from transcribe.transcribe(sound, start, self._load, self.options.language, self._report_time)
 
-    def redecode(
+    def run_second_pass(
         self, transcript: list[Segment], language: str | None, second_pass: align.SecondPass[align.Outcome]
     ) -> list[align.Outcome]:
         """Run a second Whisper pass over segments that are already written, and return its outcome for each run."""
@@ -142,7 +142,7 @@ class Listener:
         self.progress(seconds / (self.recording.about.duration or math.inf))
 
     def _detect_language(self, window: Window) -> str | None:
-        if not self.options.may_listen:
+        if not self.options.may_run_whisper:
             return None
         try:
             model = self._load()

@@ -11,10 +11,10 @@ from video_context.core import clock, segments
 from video_context.core.errors import RateLimited, VideoContextError
 from video_context.core.records import Segment, Span, Transcript
 from video_context.core.spans import gaps, merge_spans
-from video_context.extractors.sound.levels import Meter
+from video_context.extractors.sound.levels import LevelMeter
 from video_context.extractors.speech import track_notes
 from video_context.extractors.speech.caption_choice import CaptionChoice, ChosenCaptions
-from video_context.extractors.speech.listener import Listener
+from video_context.extractors.speech.sound_source import SoundSource
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class CaptionGapParameters:
 PARAMETERS = CaptionGapParameters()
 
 
-class Update(NamedTuple):
+class TranscriptUpdate(NamedTuple):
     """The state of a transcript at one step of its making, ready to be stored."""
 
     transcript: Transcript
@@ -45,33 +45,33 @@ class Update(NamedTuple):
     rate_limited: bool = False  # The site refused its captions for now.
 
 
-class Acquisition:
-    """The making of one recording's transcript, as the listener's options ask."""
+class TranscriptBuilder:
+    """The making of one recording's transcript, as the sound_source's options ask."""
 
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-        self._recording = listener.recording
-        self._options = listener.options
-        self._choice = CaptionChoice(listener)
+    def __init__(self, sound_source: SoundSource) -> None:
+        self._sound_source = sound_source
+        self._recording = sound_source.recording
+        self._options = sound_source.options
+        self._choice = CaptionChoice(sound_source)
 
-    def updates(self, unfinished: Transcript | None) -> Iterator[Update]:
+    def build(self, unfinished: Transcript | None) -> Iterator[TranscriptUpdate]:
         """Yield each state that is worth storing, the last of which is final. A Whisper run resumes `unfinished`."""
         captions = None if self._options.force_whisper else self._choice.best()
         if captions:
             yield from self._from_captions(captions)
         elif self._options.only_captions:
             yield self._update(self._new_transcript(None, "there are no usable captions"), [])
-        elif not self._options.may_listen:
+        elif not self._options.may_run_whisper:
             if isinstance(self._choice.fetch_error, RateLimited):
                 raise self._choice.fetch_error
-            problem = " ".join(self._listener.notes) or "The video has no captions."
+            problem = " ".join(self._sound_source.notes) or "The video has no captions."
             raise VideoContextError("NO_CAPTIONS", problem, "Ingest it with whisper_fallback=true.")
-        elif self._listener.has_sound:
+        elif self._sound_source.has_sound:
             yield from self._from_whisper(unfinished)
         else:
             yield self._update(self._new_transcript(None, "there are no captions and no sound"), [])
 
-    def _from_captions(self, captions: ChosenCaptions) -> Iterator[Update]:
+    def _from_captions(self, captions: ChosenCaptions) -> Iterator[TranscriptUpdate]:
         cues = captions.cues
         transcript = self._new_transcript("captions", captions.name).model_copy(
             update={
@@ -85,7 +85,7 @@ class Acquisition:
             yield self._update(unchecked, cues)
             self._recording.sound(self._options.language)  # Only the download tells how long a direct link is.
         uncaptioned = self._caption_gaps(cues)
-        if not uncaptioned or (self._recording.is_local and not self._listener.has_sound):
+        if not uncaptioned or (self._recording.is_local and not self._sound_source.has_sound):
             yield self._update(transcript, cues)
             return
         update = self._update(unchecked, cues)
@@ -100,36 +100,36 @@ class Acquisition:
         logger.debug("The captions have %d gaps of more than %.0f s.", len(found), shortest)
         return found
 
-    def _fill_gaps(self, transcript: Transcript, cues: list[Segment], uncaptioned: list[Span]) -> Update:
+    def _fill_gaps(self, transcript: Transcript, cues: list[Segment], uncaptioned: list[Span]) -> TranscriptUpdate:
         added: list[Segment] = []
         filled: list[Span] = []
         missed: list[Span] = []
         for start, end in uncaptioned:
-            for part in self._listener.transcribe(self._listener.sound(start, end), start):
+            for part in self._sound_source.transcribe(self._sound_source.sound(start, end), start):
                 added += part.segments
                 missed += part.missed
                 if part.segments:
                     filled.append((start, end))
         if added:
-            self._listener.notes.append(
+            self._sound_source.notes.append(
                 f"The captions leave out speech at {_list_spans(filled)}; Whisper filled it in."
             )
-            detail = f"{transcript.detail}, with gaps filled by {self._listener.model_name}"
+            detail = f"{transcript.detail}, with gaps filled by {self._sound_source.model_name}"
             transcript = transcript.model_copy(update={"detail": detail, "missed": missed})
         return self._update(transcript, segments.tidy(cues + added))
 
-    def _from_whisper(self, unfinished: Transcript | None) -> Iterator[Update]:
+    def _from_whisper(self, unfinished: Transcript | None) -> Iterator[TranscriptUpdate]:
         transcript = unfinished or self._new_transcript("whisper", "")
         append = unfinished is not None
         start = transcript.resume_at or 0
         logger.debug("Whisper transcribes the recording from %.1f s.", start)
-        meter = Meter()
-        for part in self._listener.transcribe(meter.passing(self._listener.sound(start)), start):
+        meter = LevelMeter()
+        for part in self._sound_source.transcribe(meter.passing(self._sound_source.sound(start)), start):
             seconds = Counter(transcript.seconds_by_language) + part.languages
             language = max(seconds, key=seconds.__getitem__, default=None)
             transcript = transcript.model_copy(
                 update={
-                    "detail": self._listener.model_name or transcript.detail or "no speech was heard",
+                    "detail": self._sound_source.model_name or transcript.detail or "no speech was heard",
                     "language": language,
                     "spoken_language": language,
                     "seconds_by_language": dict(seconds),
@@ -154,27 +154,27 @@ class Acquisition:
             detail=detail,
             asked_language=self._options.language,
             asked_tracks=self._options.asked_tracks,
-            audio_tracks=self._listener.tracks if self._has_sound_file(source) else [],
+            audio_tracks=self._sound_source.tracks if self._has_sound_file(source) else [],
             captions_signature=self._recording.captions_signature,
             captions_pending=self._choice.fetch_error is not None,
             all_tracks_heard=True,
             whisper_forced=self._options.force_whisper,
         )
 
-    def _update(self, transcript: Transcript, new_segments: list[Segment], append: bool = False) -> Update:
+    def _update(self, transcript: Transcript, new_segments: list[Segment], append: bool = False) -> TranscriptUpdate:
         notes = self._notes(transcript)
-        damage = self._listener.damage
+        damage = self._sound_source.damage
         if damage.matters:
             notes.append(f"The sound is damaged: at least {damage.seconds:.1f} s could not be decoded.")
             # Damage of an unknown length must still keep the coverage below 1.
             transcript = transcript.model_copy(update={"undecodable_seconds": max(0.1, damage.seconds)})
         rate_limited = isinstance(self._choice.fetch_error, RateLimited)
-        return Update(transcript, new_segments, append, notes, rate_limited=rate_limited)
+        return TranscriptUpdate(transcript, new_segments, append, notes, rate_limited=rate_limited)
 
     def _notes(self, transcript: Transcript) -> list[str]:
-        notes = list(self._listener.notes)
-        if self._listener.model and self._listener.model.note:
-            notes.append(self._listener.model.note)
+        notes = list(self._sound_source.notes)
+        if self._sound_source.model and self._sound_source.model.note:
+            notes.append(self._sound_source.model.note)
         if transcript.captions_pending:
             notes.append("Ingest it again later to get the site's captions.")
         if transcript.audio_tracks:
