@@ -10,9 +10,8 @@ SLOT = workers.FIRST_RESERVED_SLOT
 
 
 @contextmanager
-def jobs_run_here(library):
+def jobs_run_in(context):
     """Run the jobs that the block queues in this process, which spares a worker's start and lets a test step in."""
-    context = library.context
     context.open()
     with workers.lock(context.db.root, SLOT, 0):
         context.cluster_slot = SLOT
@@ -25,6 +24,6 @@ def jobs_run_here(library):
 
 
 def ingest_here(library, source, visual=False, **options):
-    with jobs_run_here(library):
+    with jobs_run_in(library.context):
         subject = library.ingest_video(str(source), visual=visual, **options).video_id
     return library.get_ingest_status(subject)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.conftest import refused
 from video_context.core import processes, settings
+from video_context.ingest.registry import MODEL_NEEDS
 from video_context.models import doctor
 from video_context.sources import ytdlp_upgrade
 
@@ -115,7 +116,7 @@ def test_doctor_does_not_pass_what_will_not_work(env_file, tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path))
     env_file.write_text("VCM_TOOLCHAIN_MODE=system\nVCM_DATA_DRI=/notes\nYTDLP_COOKIES_FILE=cookies.txt")
     env_file.with_name("cookies.txt").write_text(".example.com\tTRUE\t/\tFALSE\t1000\tsid\t1")
-    diagnosis = doctor.examine(settings.load(asr_model=str(tmp_path / "gone"), models_dir=tmp_path))
+    diagnosis = doctor.examine(settings.load(asr_model=str(tmp_path / "gone"), models_dir=tmp_path), MODEL_NEEDS)
     found = {check.name: check.detail for check in diagnosis.checks if check.status != "ok"}
     assert "is it VCM_DATA_DIR?" in found["settings"] and "libzimg" in found["ffmpeg"]
     assert "too old" in found["javascript"] and "expired" in found["cookies"]

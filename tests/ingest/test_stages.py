@@ -10,7 +10,7 @@ import pytest
 
 from testkit import making
 from tests.conftest import refused
-from tests.in_process import ingest_here, jobs_run_here
+from tests.in_process import ingest_here, jobs_run_in
 from video_context import VideoContextError
 from video_context.core.records import Event
 from video_context.ingest import measuring, planner, shared_sound
@@ -50,7 +50,7 @@ def ingest(library, path, **options):
 
 def measure(library, path, *stages):
     context = library.context
-    with jobs_run_here(library), pytest.raises(VideoContextError) as waiting:
+    with jobs_run_in(library.context), pytest.raises(VideoContextError) as waiting:
         measuring.ensure(context, [context.use_video(str(path))], list(stages), 0)
     assert (waiting.value.code, waiting.value.retryable) == ("STAGE_NOT_READY", True)
 
@@ -156,7 +156,7 @@ def test_a_stage_that_fails_costs_only_its_own_result_and_is_tried_again(library
 
 def test_a_video_has_a_job_of_each_kind_and_they_run_in_order(library, talk, ran):
     context = library.context
-    with jobs_run_here(library):
+    with jobs_run_in(library.context):
         video = library.ingest_video(talk, whisper_fallback=False, visual=False, embed=False).video_id
         with refused("STAGE_NOT_READY", "being measured"):
             library.get_facts(video, "loudness", wait_seconds=0)

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from tests.conftest import environment
+from tests.in_process import jobs_run_in
 from video_context.core.records import Metadata, Passage, Segment
-from video_context.extractors import embedding
-from video_context.ingest import indexing
+from video_context.ingest import indexing, submit
+from video_context.ingest.payloads import RepairPayload
 from video_context.models import choices
 from video_context.search import operations, retrievers
 from video_context.store import passages, stored_segments, videos
@@ -58,8 +59,9 @@ def store(context, video, kind, texts, spaces=("text",), colours=None):
 
 
 def embed(context, video):
-    embedder = embedding.load(context.settings, None, lambda *_: None)
-    return indexing.embed_video(context.db, video, TEXT_MODEL, embedder.embed, lambda _: None, context.db.writing)
+    with jobs_run_in(context):
+        submit.queue(context.db, video, RepairPayload(), context.caller)
+    return videos.current(context.db, video)
 
 
 @pytest.fixture

@@ -167,7 +167,7 @@ def test_real_repetition_survives(lines):
 
 
 def test_every_public_sample_is_read_without_markup_or_doubling(shared):
-    samples = [path for path in (shared / "captions").iterdir() if path.suffix[1:] in formats.EXTENSIONS]
+    samples = [path for path in (shared / "captions").iterdir() if path.suffix[1:] in sidecars.CAPTION_EXTENSIONS]
     found = {path.name: caption_tracks.read_file(path)[0] for path in samples}
     assert len(found) > 40
     for name, segments in found.items():

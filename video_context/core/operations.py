@@ -148,7 +148,7 @@ def operation(
 
 def tools_in(groups: Sequence[ToolGroup]) -> dict[str, Operation]:
     """Return the tools of those groups by name, group by group."""
-    tools = {}
+    tools: dict[str, Operation] = {}
     for group in get_args(ToolGroup):
         if group in groups:
             members = [each for each in OPERATIONS.values() if each.group == group]

@@ -9,10 +9,8 @@ from video_context.core.operations import operation
 from video_context.core.records import ModelProgress
 from video_context.ingest.context import Context
 from video_context.ingest.registry import MODEL_NEEDS
-from video_context.models import offline
 from video_context.models.manifest import Pin
-from video_context.models.offline import ModelFiles
-from video_context.models.results import Diagnosis
+from video_context.models.results import Diagnosis, ModelFiles
 
 
 @operation(preparation="none")
@@ -48,6 +46,7 @@ def setup(
 @operation(preparation="none")
 def model_files(context: Context) -> ModelFiles:
     """List the files that `setup` can take from a folder, with their addresses. Needs no network."""
+    from video_context.models import offline
     from video_context.models.doctor import with_library_model
 
     settings = with_library_model(context.settings)

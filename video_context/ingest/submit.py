@@ -14,7 +14,7 @@ from video_context.ingest.registry import STAGES
 from video_context.ingest.stage import VideoState
 from video_context.jobs import payloads
 from video_context.jobs.payloads import Caller
-from video_context.sources import guard, local, naming, urls
+from video_context.sources import local, naming, urls
 from video_context.store import batch_items, job_queue, videos
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
@@ -132,6 +132,8 @@ class Submitter:
         return self._queue(video, payload)
 
     def _submit_url(self, url: str) -> Submitted:
+        from video_context.sources import guard
+
         db = self.db
         video_id, locator = urls.video_id(url), urls.public(url)
         if not self.caller.settings.allow_private_urls and not videos.find(db, video_id):

@@ -12,10 +12,9 @@ from typing import Any
 from video_context.core import paths
 from video_context.core.errors import VideoContextError
 from video_context.core.records import ModelProgress
-from video_context.core.results import Result
 from video_context.models import installer, manifest
 from video_context.models.manifest import Pin
-from video_context.models.results import Check
+from video_context.models.results import Check, ModelFile, ModelFiles
 
 logger = logging.getLogger(__name__)
 
@@ -32,23 +31,6 @@ class FolderScanParameters:
 
 
 PARAMETERS = FolderScanParameters()
-
-
-class ModelFile(Result):
-    """A file that can be downloaded elsewhere and brought to this machine."""
-
-    model: str
-    name: str
-    url: str
-    sha256: str
-    size_bytes: int | None
-    needed: bool  # by this machine, with its present settings
-
-
-class ModelFiles(Result):
-    """Every file that the models are made from."""
-
-    files: list[ModelFile]
 
 
 def downloads(needed: list[Pin]) -> ModelFiles:

@@ -36,3 +36,20 @@ class Diagnosis(Result):
     ok: bool
     checks: list[Check]
     models: list[ModelStatus]
+
+
+class ModelFile(Result):
+    """A file that can be downloaded elsewhere and brought to this machine."""
+
+    model: str
+    name: str
+    url: str
+    sha256: str
+    size_bytes: int | None
+    needed: bool  # by this machine, with its present settings
+
+
+class ModelFiles(Result):
+    """Every file that the models are made from."""
+
+    files: list[ModelFile]

@@ -12,7 +12,6 @@ from video_context.core.paging import Paged
 from video_context.core.records import Verdict
 from video_context.export.results import ExportedFiles
 from video_context.ingest.context import Context
-from video_context.notes import selection
 from video_context.notes.results import AddedNote, CorrectionCount, CorrectionList, Count, NoteList
 from video_context.sources import local
 from video_context.store import videos
@@ -57,6 +56,8 @@ def list_notes(
     offset: a.Offset = 0,
 ) -> Paged[NoteList]:
     """List notes with their evidence. A note is stale if its file or transcript has changed since it was written."""
+    from video_context.notes import selection
+
     wanted = selection.NoteFilter(clock.parse_range(start, end), status, tag, with_superseded=history)
     return selection.list_notes(context.db, context.notebook, video_id, wanted, offset)
 
@@ -99,6 +100,8 @@ def list_corrections(context: Context, video_id: a.VideoName) -> CorrectionList:
 @operation(preparation="none")
 def cited_frame(context: Context, sha256: str) -> bytes:
     """Return the JPEG that a note cites, by its hash."""
+    from video_context.notes import selection
+
     return selection.read_cited_frame(context.notebook, sha256)
 
 

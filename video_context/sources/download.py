@@ -18,7 +18,7 @@ from video_context.media.probe import Media
 from video_context.sources import cookies, guard, javascript, refusals, urls, video_info, ytdlp_adapter
 from video_context.sources.captions import caption_tracks
 from video_context.sources.captions.caption_tracks import CaptionTrack, TrackContent
-from video_context.sources.captions.formats import EXTENSIONS
+from video_context.sources.sidecars import CAPTION_EXTENSIONS
 from video_context.sources.ytdlp_adapter import Info
 
 logger = logging.getLogger(__name__)
@@ -153,11 +153,13 @@ class Download:
         for tag, files in (self._info.get(field) or {}).items():
             # YouTube marks a translation with the parameter tlang.
             usable = [
-                file for file in files if file.get("ext") in EXTENSIONS and "tlang=" not in (file.get("url") or "")
+                file
+                for file in files
+                if file.get("ext") in CAPTION_EXTENSIONS and "tlang=" not in (file.get("url") or "")
             ]
             if not usable or tag == "live_chat":
                 continue
-            richest = min(usable, key=lambda file: EXTENSIONS.index(file["ext"]))
+            richest = min(usable, key=lambda file: CAPTION_EXTENSIONS.index(file["ext"]))
             tracks.append(
                 CaptionTrack(
                     name=f"the {origin} track ({text.clean(tag)[:40]})",

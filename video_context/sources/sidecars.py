@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 from video_context.core import text
 from video_context.sources import local
-from video_context.sources.captions.formats import EXTENSIONS
+
+CAPTION_EXTENSIONS = ("json3", "srv3", "vtt", "srt", "ass", "ssa", "ttml", "dfxp", "sbv", "ytt")  # richest first
+pass
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +96,7 @@ def find(path: Path) -> Sidecars:
         tags = file.stem.removeprefix(stem)
         if file.extension == "json" and tags == ".info":
             info = folder / file.name
-        elif file.extension not in EXTENSIONS:
+        elif file.extension not in CAPTION_EXTENSIONS:
             continue
         elif any(f"{file.stem}.".startswith(f"{other}.") for other in other_videos):
             logger.debug("%r is not taken for %r, because it belongs to another video.", file.name, path.name)
@@ -102,7 +104,7 @@ def find(path: Path) -> Sidecars:
             captions.append(sidecar)
         else:
             logger.debug("%r is not taken for %r, because %r describes no track.", file.name, path.name, tags)
-    captions.sort(key=lambda sidecar: EXTENSIONS.index(sidecar.path.suffix[1:].lower()))
+    captions.sort(key=lambda sidecar: CAPTION_EXTENSIONS.index(sidecar.path.suffix[1:].lower()))
     return Sidecars(captions, info)
 
 

@@ -78,7 +78,6 @@ _FORMATS = [
     _CaptionFormat("SRT", rf"(?m)-->|^[ \t]*{TIME}[ \t]*[-–—=>→]", partial(cue_blocks.read, dialect="srt")),
     _CaptionFormat("SBV", rf"(?m)^[ \t]*{TIME}[ \t,;]+\d+:\d", partial(cue_blocks.read, dialect="sbv")),
 ]
-EXTENSIONS = ("json3", "srv3", "vtt", "srt", "ass", "ssa", "ttml", "dfxp", "sbv", "ytt")  # richest first
 
 
 def cues(text: str) -> list[Cue]:
