@@ -16,7 +16,6 @@ from video_context.core import text
 from video_context.sources import local
 
 CAPTION_EXTENSIONS = ("json3", "srv3", "vtt", "srt", "ass", "ssa", "ttml", "dfxp", "sbv", "ytt")  # richest first
-pass
 
 logger = logging.getLogger(__name__)
 
