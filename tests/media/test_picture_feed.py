@@ -9,6 +9,8 @@ from itertools import islice, takewhile
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from testkit import making
 from tests.conftest import refused
@@ -16,6 +18,7 @@ from video_context.core import settings
 from video_context.extractors import scenes
 from video_context.extractors.screen import ocr, scan
 from video_context.media import decoding
+from video_context.media.h264_references import AnchorFollower
 from video_context.media.picture_feed import PictureFeed, open_feeds
 
 TITLES = ["Harbour cranes at dawn", "Wheat prices this winter", "Questions and answers"]
@@ -169,18 +172,39 @@ def assert_samples_are_the_true_frames(path, seconds):
     assert len(sampled) > seconds and differing == []
 
 
-def test_sampling_a_screen_recording_leaves_its_text_as_it_is(tmp_path):
-    """Its B-frames are nearly empty, and other frames still refer to them."""
+@pytest.mark.parametrize(
+    ("x264_options", "drops_b_frames"),
+    [
+        ("ref=1", True),
+        ("ref=1:slices=3:keyint=25:repeat-headers=1:cabac=0", True),
+        ("ref=1:bframes=8:b-pyramid=strict:open-gop=1:keyint=30:weightp=2", None),
+        ("ref=1:bframes=16", False),  # whose anchors are too far apart
+        ("ref=2", False),
+        ("ref=4:weightp=2", False),
+        ("ref=1:interlaced=1", False),
+    ],
+)
+def test_sampling_a_screen_recording_leaves_its_text_as_it_is(tmp_path, decoded, x264_options, drops_b_frames):
+    """Its B-frames are nearly empty, and with several references the other frames still refer to them."""
     lines = [f"request {number} took {number * 37 % 100} ms" for number in range(40)]
 
     @cache
     def screen(scrolled):
-        return making.page(lines[scrolled : scrolled + 12], height=20)
+        return making.page(lines[scrolled : scrolled + 8], (320, 240), height=14)
 
-    path = making.film(
-        tmp_path / "a.mp4", lambda time: screen(int(time * 3.3) % 5), 4, fps=30, options="-x264-params ref=4:b-adapt=0"
-    )
+    options = f"-x264-params b-adapt=0:scenecut=0:{x264_options}"
+    path = making.film(tmp_path / "a.mp4", lambda time: screen(int(time * 3.3) % 5), 4, fps=30, options=options)
+    list(PictureFeed(path, 0).samples())
+    if drops_b_frames is not None:
+        assert (len(decoded) < 40) == drops_b_frames
     assert_samples_are_the_true_frames(path, 4)
+
+
+@given(st.lists(st.binary(max_size=30), max_size=4), st.lists(st.sampled_from([b"\x67", b"\x68", b"\x65", b"\x41"])))
+def test_damaged_headers_raise_nothing(bodies, kinds):
+    units = [kind + body for kind, body in zip(kinds, bodies, strict=False)]
+    assert AnchorFollower([]).needs_only_the_last_anchor(units) in (True, False)
+    assert not AnchorFollower([]).needs_only_the_last_anchor([b"\x41" + body for body in bodies])
 
 
 def test_sampling_a_real_screencast_leaves_its_text_as_it_is(shared):

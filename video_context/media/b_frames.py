@@ -5,11 +5,13 @@ An anchor is a frame that is shown after all those stored before it. The B-frame
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import chain
 from typing import Any, NamedTuple
 
-from video_context.media import h264
+from video_context.media import avcc, h264
 from video_context.media.decoding import VideoDecoder
+from video_context.media.h264_references import AnchorFollower
 
 _H264_SLICES = range(1, 6)  # NAL unit types
 _H264_REFERENCE_BITS = 0x60  # nal_ref_idc
@@ -22,6 +24,7 @@ class ThinningParameters:
     """The tuned numbers that decide which B-frames a sampling pass can do without."""
 
     close_anchor_seconds: float = 0.35  # Frames between two anchors this close are never needed as samples.
+    most_held_bytes: int = 32_000_000  # of one group of pictures, while it is not known whether its B-frames are needed
 
 
 _THINNING = ThinningParameters()
@@ -32,6 +35,14 @@ class _AnchorPair(NamedTuple):
 
     before: int
     after: int
+
+
+class _Need(Enum):
+    """How much a sampling pass needs a packet."""
+
+    ALWAYS = auto()
+    IF_REFERENCED = auto()
+    NEVER = auto()
 
 
 def _with_anchors(source: Iterable[Any]) -> Iterator[tuple[Any, _AnchorPair | None]]:
@@ -47,24 +58,68 @@ def _with_anchors(source: Iterable[Any]) -> Iterator[tuple[Any, _AnchorPair | No
             yield packet, None
 
 
-def _is_between_close_anchors(decoder: VideoDecoder, anchors: _AnchorPair | None) -> bool:
-    return anchors is not None and (anchors.after - anchors.before) * decoder.tick <= _THINNING.close_anchor_seconds
+def _needs_for_sampling(decoder: VideoDecoder) -> Iterator[tuple[Any, _Need]]:
+    """Yield each packet with its need. A sampling pass does without the B-frames between close anchors.
+
+    Most of those are marked as references, and without one that is really used, text comes out garbled. But an
+    encoder's quicker presets use them only for other B-frames. So each H.264 group of pictures is held back for as
+    long as its headers show that, and if they do to its end, its B-frames are dropped.
+    """
+    context = decoder.stream.codec_context
+    sets = avcc.parse(bytes(context.extradata or b"")) if context.name == "h264" else None
+    follower = AnchorFollower(sets) if sets else None
+    held: list[tuple[Any, _Need]] = []
+    held_bytes = 0
+    may_drop = False
+    for packet, anchors in _with_anchors(decoder.packets()):
+        is_close = anchors and (anchors.after - anchors.before) * decoder.tick <= _THINNING.close_anchor_seconds
+        need = _Need.IF_REFERENCED if is_close else _Need.ALWAYS
+        if packet.has_sidedata("new_extradata"):
+            follower = None
+        if follower and packet.is_keyframe and h264.is_idr(packet):
+            yield from _without_b_frames(held)
+            held = []
+            held_bytes = 0
+            may_drop = True
+        held.append((packet, need))
+        held_bytes += packet.size
+        if follower and may_drop:
+            may_drop = _allows_dropping(follower, packet, anchors, need) and held_bytes <= _THINNING.most_held_bytes
+        elif follower:
+            follower.take_parameter_sets(list(h264.nal_units(bytes(packet))))
+        if not (follower and may_drop):
+            yield from held
+            held = []
+    yield from _without_b_frames(held)
+
+
+def _allows_dropping(follower: AnchorFollower, packet: Any, anchors: _AnchorPair | None, need: _Need) -> bool:
+    """Tell whether the B-frames of a group of pictures can still all be dropped, once this packet is part of it."""
+    units = list(h264.nal_units(bytes(packet)))
+    if anchors is None:
+        return follower.needs_only_the_last_anchor(units)
+    brings_parameter_sets = follower.take_parameter_sets(units)
+    return need is _Need.IF_REFERENCED and not brings_parameter_sets
+
+
+def _without_b_frames(held: list[tuple[Any, _Need]]) -> Iterator[tuple[Any, _Need]]:
+    for packet, need in held:
+        yield packet, _Need.NEVER if need is _Need.IF_REFERENCED else need
 
 
 def thinned(decoder: VideoDecoder) -> Iterator[Any]:
-    """Yield the packets for a sampling pass, which skips the B-frames between close anchors.
-
-    One that other frames refer to is decoded however small it is. Without it, their text would come out garbled.
-    """
-    for packet, anchors in _with_anchors(decoder.packets()):
-        decoder.skip_unreferenced(_is_between_close_anchors(decoder, anchors))
-        yield packet
+    """Yield the packets for a sampling pass. Each frame that it decodes is exactly what a full decode gives."""
+    for packet, need in _needs_for_sampling(decoder):
+        if need is not _Need.NEVER:
+            decoder.skip_unreferenced(need is _Need.IF_REFERENCED)
+            yield packet
 
 
 def noting_thinned(decoder: VideoDecoder, timestamps: set[int]) -> Iterator[Any]:
     """Yield every packet, and add to `timestamps` those of the frames that `thinned` would leave undecoded."""
-    for packet, anchors in _with_anchors(decoder.packets()):
-        if _is_between_close_anchors(decoder, anchors) and not _is_referenced(decoder.stream.codec_context, packet):
+    context = decoder.stream.codec_context
+    for packet, need in _needs_for_sampling(decoder):
+        if need is _Need.NEVER or (need is _Need.IF_REFERENCED and not _is_referenced(context, packet)):
             timestamps.add(packet.pts)
         yield packet
 

@@ -105,7 +105,8 @@ def sets_in(packet: Any) -> frozenset[bytes]:
     return frozenset(found)
 
 
-def _is_idr(packet: Any) -> bool:
+def is_idr(packet: Any) -> bool:
+    """Tell whether a packet holds an IDR frame, after which no frame refers to an earlier one."""
     return bool(packet.is_keyframe) and any(avcc.unit_type(nal) == _IDR for nal in nal_units(bytes(packet)))
 
 
@@ -142,7 +143,7 @@ def copyable(path: Path, index: int, start: Fraction, length: int, rate: Fractio
         if not run or not run.accepts(place, packet.is_keyframe, length):
             run = None
             is_clear = abs(abs(place - round(place)) - 0.5) > _COPY.least_from_halfway
-            if not (first_uncovered <= round(place) < length and is_clear and _is_idr(packet)):
+            if not (first_uncovered <= round(place) < length and is_clear and is_idr(packet)):
                 continue
             run = _PacketRun(place, packet.pts)
             highest_offset = -1
@@ -167,7 +168,7 @@ def copied(
         if first_place is None:
             first_place = place
         units = list(nal_units(bytes(packet)))
-        is_idr = _is_idr(packet)
-        if is_idr and not any(avcc.unit_type(nal) == avcc.SPS for nal in units):
+        starts_anew = is_idr(packet)
+        if starts_anew and not any(avcc.unit_type(nal) == avcc.SPS for nal in units):
             units = sets + [nal for nal in units if avcc.unit_type(nal) != _DELIMITER]  # It may only come first.
-        yield Unit(with_start_codes(units), round(place - first_place), is_idr)
+        yield Unit(with_start_codes(units), round(place - first_place), starts_anew)
