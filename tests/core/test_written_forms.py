@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from video_context.core.words import numbers, terms
-from video_context.search import operators, query
+from video_context.search import query, query_operators
 
 
 def count(typed, text, language="en"):
@@ -96,5 +96,5 @@ def test_any_query_with_words_matches_itself(typed, language):
 
 
 def test_only_what_looks_like_an_operator_is_warned_of():
-    assert all(map(operators.warning, ["dépend*", "a OR b", "a NEAR/3 b", "a|b", "cats -dogs", "wom?n", "NOT x"]))
-    assert not any(map(operators.warning, ["to be or not", "C++", "e-mail", "25%", "why?", "-5 degrees"]))
+    assert all(map(query_operators.warning, ["dépend*", "a OR b", "a NEAR/3 b", "a|b", "cats -dogs", "wom?n", "NOT x"]))
+    assert not any(map(query_operators.warning, ["to be or not", "C++", "e-mail", "25%", "why?", "-5 degrees"]))

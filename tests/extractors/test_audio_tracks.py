@@ -13,7 +13,7 @@ from tests.voices import delayed, in_a_room, music, speech, timecode
 from video_context.core import settings
 from video_context.core.records import AudioTrack, Segment, Transcript, Word
 from video_context.extractors.sound import levels
-from video_context.extractors.speech import channels, delays, echoes, tracks, voice_activity
+from video_context.extractors.speech import channels, delays, echoes, track_choice, voice_activity
 from video_context.extractors.speech.sound_source import SoundSource, SpeechOptions
 from video_context.media import audio, ltc, probe
 from video_context.media.container import Damage
@@ -40,7 +40,7 @@ def decoded(path):
 
 def uses(path, language=None, asked=None, detected=()):
     languages = iter(detected)
-    chosen = tracks.choose(probe.probe(path), language, asked, lambda _: next(languages, "en"), lambda _: None)
+    chosen = track_choice.choose(probe.probe(path), language, asked, lambda _: next(languages, "en"), lambda _: None)
     return [track.use for track in chosen]
 
 
@@ -167,13 +167,13 @@ def test_a_clip_of_a_file_that_was_never_ingested_has_each_voice_once(lasting, t
 @pytest.mark.parametrize(("echo", "expected"), [(0.5, 0.25), (0.01, 0)])
 def test_a_track_is_moved_only_for_an_echo_that_would_be_heard(tmp_path, echo, expected):
     path = voices.write(tmp_path / "a.mka", guest() + echo * delayed(host(), 0.25), host() + music(14, 0.1))
-    chosen = tracks.choose(probe.probe(path), None, None, lambda _: "en", lambda _: None)
+    chosen = track_choice.choose(probe.probe(path), None, None, lambda _: "en", lambda _: None)
     assert [(track.used, track.delay_seconds) for track in chosen] == [(True, expected), (True, 0)]
 
 
 def test_a_track_is_not_left_out_for_its_own_late_echo(tmp_path):
     path = voices.write(tmp_path / "a.mka", delayed(0.3 * host() + speech(14, deadline=7), 1), host())
-    chosen = tracks.choose(probe.probe(path), None, None, lambda _: "en", lambda _: None)
+    chosen = track_choice.choose(probe.probe(path), None, None, lambda _: "en", lambda _: None)
     assert [(track.use, track.delay_seconds) for track in chosen] == [("speech", 1), ("speech", 0)]
 
 

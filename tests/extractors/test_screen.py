@@ -9,7 +9,7 @@ from rapidfuzz import fuzz
 
 from testkit import making, screens
 from tests.conftest import ingest
-from video_context.core.layout import reading_order
+from video_context.core.reading_order import reading_order
 
 
 def lines_at(library, video, time):

@@ -16,7 +16,7 @@ from testkit.client import PROGRAM
 from tests.conftest import environment, ingest, refused, said
 from tests.in_process import ingest_here
 from video_context.core.records import Segment
-from video_context.ingest import corrector
+from video_context.ingest import correction_rules
 from video_context.ingest.stages.vectors import VectorsStage
 from video_context.sources import local
 from video_context.store import reserve
@@ -291,12 +291,12 @@ WORDS = st.lists(
 
 @given(st.lists(WORDS, min_size=1, max_size=12), st.lists(st.tuples(WORDS, WORDS | st.just("")), max_size=5))
 def test_looking_rules_up_by_their_words_gives_what_searching_everything_does(cues, rules):
-    class Exhaustive(corrector.Corrector):
+    class Exhaustive(correction_rules.Corrector):
         def _runs_to_search(self, correction, span):
             return [span]
 
     segments = [Segment(number, number + 1, cue) for number, cue in enumerate(cues)]
-    quick, plain = corrector.Corrector(segments), Exhaustive(segments)
+    quick, plain = correction_rules.Corrector(segments), Exhaustive(segments)
     for find, replace in rules:
         rule = Correction(
             start=0, end=None, find=find, replace=replace, speaker=None, was_speaker=None, collections=[], created_at=0

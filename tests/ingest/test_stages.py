@@ -1,6 +1,7 @@
 """Planning, versions and shared decodes."""
 
 import math
+import os
 import shutil
 import sys
 import types
@@ -18,6 +19,7 @@ from video_context.ingest.registry import STAGES
 from video_context.ingest.stage import EventStage
 from video_context.media import audio, container
 from video_context.media.container import Damage
+from video_context.sources import local
 from video_context.store import events, job_queue, stage_results
 
 
@@ -148,7 +150,8 @@ def test_a_stage_that_fails_costs_only_its_own_result_and_is_tried_again(library
     measure(library, talk, "scenes", "dependent")
     context = library.context
     assert set(stage_results.versions(context.db, context.use_video(video).key)) == {"speech", "screen", "scenes"}
-    assert library.get_ingest_status(video).error is None
+    status = library.get_ingest_status(video)
+    assert (status.error, status.notes) == (None, [])
     with refused("UNSUPPORTED_MEDIA", "no luck"):
         measuring.ensure(context, [context.use_video(video)], ["dependent"], 0)
     measure(library, talk, "dependent")
@@ -178,3 +181,51 @@ def test_shared_sound_is_the_same_for_each_reader_however_far_the_others_read(tm
     for _ in range(2):
         assert np.array_equal(np.concatenate(list(shared.read_channels(*arguments))), expected)
     assert bool(list(tmp_path.glob("*.f32"))) == bool(free_bytes)
+
+
+def test_what_failed_or_was_stopped_before_an_ingest_is_not_held_against_it(library, talk):
+    with jobs_run_in(library.context):
+        video = library.ingest_video(talk, whisper_fallback=False).video_id
+        with refused("STAGE_NOT_READY", "being measured"):
+            library.get_facts(video, "loudness", wait_seconds=0)
+        library.stop_ingest(video)
+    assert ingest(library, talk).error is None
+    measure(library, talk, "levels")
+    with jobs_run_in(library.context):
+        library.repair_embeddings(video, force=True)
+        library.stop_ingest(video)
+    assert library.get_ingest_status(video).error.retryable
+    again = library.ingest_video(talk, whisper_fallback=False)
+    assert (again.cached, again.stage, again.error) == (True, "done", None)
+
+
+def test_a_measurement_that_an_older_worker_made_is_not_waited_for_again(library, talk, monkeypatch):
+    video = ingest(library, talk, embed=False).video_id
+    monkeypatch.setattr(STAGES["levels"], "version", 2)  # The worker, in its own process, still has version 1.
+    with refused("STAGE_NOT_READY", "older release") as caught:
+        library.get_facts(video, "loudness")
+    assert not caught.value.retryable
+
+
+def test_a_job_whose_video_becomes_a_playlist_ends(open_library, site):
+    site.pages["/feed.xml"] = (
+        f"<rss><channel><title>Feed</title><item><link>{site.url('/a.mp4')}</link></item><item><link>{site.url('/b.mp4')}</link></item></channel></rss>"
+    )
+    library = open_library(allow_private_urls=True)
+    with jobs_run_in(library.context):
+        batch = library.ingest_video(site.url("/feed.xml")).video_id
+        with refused("STAGE_NOT_READY", "being measured"):
+            library.get_facts(batch, "loudness", wait_seconds=0)
+    status = library.get_ingest_status(batch)
+    assert (status.running, status.batch.total) == (False, 2)
+
+
+def test_a_duplicate_hands_all_of_its_jobs_to_the_original(library, talk):
+    os.truncate(talk, local.WHOLE_HASH_BYTES + 1000)
+    original = ingest(library, talk, embed=False).video_id
+    with jobs_run_in(library.context):
+        copy = library.ingest_video(shutil.copy(talk, talk.with_name("copy.mp4")), whisper_fallback=False, embed=False)
+        assert copy.video_id != original
+        library.repair_embeddings(copy.video_id)
+    status = library.get_ingest_status(copy.video_id)
+    assert status.video_id == original and status.capabilities.semantic_search.available

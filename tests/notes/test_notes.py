@@ -17,7 +17,7 @@ from tests.clips import pages_of
 from tests.conftest import environment, ingest, refused, run, said
 from tests.in_process import ingest_here
 from video_context.core.records import Segment, Word
-from video_context.ingest import corrector
+from video_context.ingest import correction_rules
 from video_context.mcp import server
 from video_context.store.notebook_entries import Correction
 
@@ -206,7 +206,7 @@ def test_a_correction_changes_whole_words_and_keeps_word_times_whole(cues, wrong
         collections=[],
         created_at=0,
     )
-    after, count = corrector.apply(before, rule)
+    after, count = correction_rules.apply(before, rule)
     expected, places = re.subn(rf"\b{' '.join(wrong)}\b", right, " ".join(s.text for s in before))
     assert (" ".join(s.text for s in after).split(), count) == (expected.split(), places)
     assert all("".join(word.text for word in s.words) == s.text for s in after if timed)

@@ -10,7 +10,7 @@ from yt_dlp.utils import DownloadError, ExtractorError, GeoRestrictedError
 from testkit import making
 from tests.conftest import ingest, refused, said
 from video_context.core import settings
-from video_context.sources import guard, refusals, urls
+from video_context.sources import address_guard, site_errors, urls
 from video_context.sources.download import Download
 
 PAGE = '<title>Heron talk</title><video src="/a.mp4"><track kind="subtitles" srclang="en" src="/a.vtt"></video>'
@@ -137,7 +137,7 @@ def test_a_private_address_is_refused_by_default(library, talk, host):
 def test_a_redirect_to_a_private_address_is_refused(talk, tmp_path, monkeypatch):
     """The site's address counts as public until it has answered once."""
     talk.pages["/away"] = lambda request: request.redirect(talk.url("/talk"))
-    monkeypatch.setattr(guard, "is_private", lambda _: bool(talk.requests))
+    monkeypatch.setattr(address_guard, "is_private", lambda _: bool(talk.requests))
     with refused("UNSUPPORTED_URL", "VCM_ALLOW_PRIVATE_URLS"):
         Download(talk.url("/away"), tmp_path, settings.load(), lambda _: None)
     assert list(talk.requests) == ["/away"]
@@ -145,8 +145,8 @@ def test_a_redirect_to_a_private_address_is_refused(talk, tmp_path, monkeypatch)
 
 def test_which_addresses_are_private():
     private = "10.0.0.1 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 0.0.0.0 ::1 fe80::1%eth0 fd00::1 64:ff9b::a00:1"
-    assert all(map(guard.is_private, private.split()))
-    assert not any(map(guard.is_private, ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34"]))
+    assert all(map(address_guard.is_private, private.split()))
+    assert not any(map(address_guard.is_private, ["93.184.216.34", "2606:2800:220:1::1", "::ffff:93.184.216.34"]))
 
 
 def faked(monkeypatch, outcome):
@@ -184,12 +184,12 @@ def test_each_refusal_has_its_code(monkeypatch, site, tmp_path, message, code):
 def test_a_forbidden_link_is_said_to_have_perhaps_expired():
     assert (
         "expired"
-        in refusals.translate(DownloadError("HTTP Error 403: Forbidden"), "https://a.invalid/a.mp4?t=1").detail
+        in site_errors.translate(DownloadError("HTTP Error 403: Forbidden"), "https://a.invalid/a.mp4?t=1").detail
     )
 
 
 def test_a_redirected_urls_secrets_stay_out_of_the_message():
-    error = refusals.translate(
+    error = site_errors.translate(
         DownloadError("Odd reply from https://u:SECRET@cdn.invalid/a?x=SECRET"), "https://a.invalid/"
     )
     assert "SECRET" not in error.detail and "cdn.invalid/a" in error.detail

@@ -10,7 +10,7 @@ from yt_dlp import YoutubeDL
 from yt_dlp.utils import DownloadError, ExtractorError
 
 from tests.conftest import refused
-from video_context.sources import cookies, guard, refusals
+from video_context.sources import address_guard, cookies, site_errors
 
 # Only the mock proxy is told this address. Nothing connects to it.
 PUBLIC = "93.184.216.34"
@@ -76,7 +76,7 @@ def fetch(url, **options):
 def test_a_redirect_to_loopback_is_refused_before_a_socks_proxy_hears_of_it(proxy, site, monkeypatch, scheme, host):
     monkeypatch.setenv("all_proxy", f"{scheme}://127.0.0.1:{proxy.server_address[1]}")
     proxy.target = f"http://{host}:{site.port}/"
-    with refused("UNSUPPORTED_URL", "VCM_ALLOW_PRIVATE_URLS"), guard.public_only():
+    with refused("UNSUPPORTED_URL", "VCM_ALLOW_PRIVATE_URLS"), address_guard.public_only():
         fetch("http://videos.example.com/away")
     assert set(proxy.paths) == {b"/away"}
 
@@ -84,18 +84,18 @@ def test_a_redirect_to_loopback_is_refused_before_a_socks_proxy_hears_of_it(prox
 def test_a_public_redirect_passes_through_a_socks_proxy(proxy, monkeypatch):
     monkeypatch.setenv("all_proxy", f"socks5h://127.0.0.1:{proxy.server_address[1]}")
     proxy.target = "http://faked.example.com/"
-    with guard.public_only():
+    with address_guard.public_only():
         assert fetch("http://videos.example.com/away") == b"ok"
 
 
 def test_fake_ip_dns_lets_public_names_through_but_no_local_name_or_literal(monkeypatch):
     monkeypatch.setitem(NAMES, "printer.lan", "198.18.0.8")
-    with guard.public_only():
-        guard.check_host("faked.example.com", resolve=True)
-        guard._audit("socket.connect", (None, ("198.18.0.7", 443)))  # the event, with no connection
+    with address_guard.public_only():
+        address_guard.check_host("faked.example.com", resolve=True)
+        address_guard._audit("socket.connect", (None, ("198.18.0.7", 443)))  # the event, with no connection
     for host in ("198.18.0.7", "printer.lan", "router"):
         with refused("UNSUPPORTED_URL", host):
-            guard.check_host(host, resolve=True)
+            address_guard.check_host(host, resolve=True)
 
 
 @pytest.mark.parametrize(
@@ -126,5 +126,5 @@ def test_cookies_in_json_are_refused_without_being_quoted(tmp_path):
 
 def test_the_piece_of_a_url_that_ytdlp_takes_for_an_id_is_neither_shown_nor_judged():
     cause = ExtractorError("Odd reply", video_id="login-SECRET", ie="generic", expected=True)
-    error = refusals.translate(DownloadError(f"ERROR: {cause}", (type(cause), cause, None)), "https://a.invalid/b")
+    error = site_errors.translate(DownloadError(f"ERROR: {cause}", (type(cause), cause, None)), "https://a.invalid/b")
     assert error.code == "YTDLP_FAILED" and "SECRET" not in error.detail

@@ -15,7 +15,7 @@ from yt_dlp.utils import DownloadError, ExtractorError
 
 from tests.conftest import refused
 from video_context.core import settings
-from video_context.sources import guard, ytdlp_adapter
+from video_context.sources import address_guard, ytdlp_adapter
 from video_context.sources.download import Download
 
 
@@ -145,7 +145,7 @@ def without_socks_class(patch):
     "change", [without_director, with_renamed_clients, with_clients_elsewhere, with_ffmpeg_anyway, without_socks_class]
 )
 def test_nothing_is_fetched_under_the_guard_once_an_internal_has_moved(site, tmp_path, monkeypatch, change):
-    monkeypatch.setattr(guard, "is_private", lambda _: False)  # The site passes for a public one.
+    monkeypatch.setattr(address_guard, "is_private", lambda _: False)  # The site passes for a public one.
     change(monkeypatch)
     with refused("YTDLP_FAILED", "has changed .* private addresses") as caught:
         Download(site.url("/talk"), tmp_path, settings.load(), lambda _: None)

@@ -40,9 +40,11 @@ def fit(paged: Paged[PageResult], most_bytes: int) -> PageResult:
     if size < most_bytes and count < paged.item_count:
         count = min(paged.item_count, count * most_bytes // size)
         result, size = build(count)
+    margin = _SHRINK_MARGIN
     while size > most_bytes and count > 1:
-        count = max(1, int(_SHRINK_MARGIN * count * most_bytes / size))
+        count = max(1, int(margin * count * most_bytes / size))
         result, size = build(count)
+        margin *= margin  # If that was not enough, the items are far from equal.
     return result
 
 

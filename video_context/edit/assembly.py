@@ -19,7 +19,7 @@ from video_context.edit.join_check import ExpectedJoins
 from video_context.edit.timeline import Clip, Timeline
 from video_context.media import audio, h264
 from video_context.media.audio import Samples
-from video_context.media.burning import BurningWriter
+from video_context.media.burn_in import BurningWriter
 from video_context.media.canvas import Canvas, black_frame, colours, conformed, suits
 from video_context.media.picture import Ffmpeg, VideoFrame
 from video_context.media.sequential import MixReader, PictureReader

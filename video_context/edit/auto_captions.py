@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from video_context.core import text
 from video_context.core.records import Segment, Word
-from video_context.edit import ops, time_limits
+from video_context.edit import time_limits, timeline_ops
 from video_context.edit.draft import DraftPlan, RecipeOptions
 from video_context.edit.measured_speech import measure_timeline
 from video_context.edit.results import PlannedCut
@@ -76,6 +76,6 @@ def plan_from_speech(timeline: Timeline, speech_of: SpeechLookup) -> DraftPlan:
     """Return the plan that sets those captions."""
     cues = [cue for cue in cues_from_speech(timeline, speech_of) if timeline.frame_at(cue.start) < timeline.length]
     return DraftPlan(
-        [ops.SetCaptions(op="captions", cues=[(cue.start, cue.end, cue.text) for cue in cues])],
+        [timeline_ops.SetCaptions(op="captions", cues=[(cue.start, cue.end, cue.text) for cue in cues])],
         [PlannedCut(start_seconds=cue.start, end_seconds=cue.end, reason="caption", words=cue.text) for cue in cues],
     )

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from video_context.core import spans, text
 from video_context.core.records import Span, Word
 from video_context.core.spans import merge_spans
-from video_context.edit import ops, word_boundaries
+from video_context.edit import timeline_ops, word_boundaries
 from video_context.edit.draft import DraftPlan
 from video_context.edit.timeline import Clip, Timeline
 from video_context.edit.word_boundaries import SpeechLookup, TimedSpeech
@@ -95,7 +95,7 @@ def plan_removals(
             ranges.append(span)
             result.list_cut(span, clip.video_id, start, ", ".join(dict.fromkeys(cut.reasons)), removed)
     if ranges:
-        result.batch.append(ops.Cut(op="cut", ranges=ranges))
+        result.batch.append(timeline_ops.Cut(op="cut", ranges=ranges))
     return result
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from video_context.core import text
 from video_context.core.records import Span
-from video_context.edit import ops
+from video_context.edit import timeline_ops
 from video_context.edit.results import PlannedCut
 
 _QUOTED_CHARACTERS = 300
@@ -25,7 +25,7 @@ class RecipeOptions:
 class DraftPlan:
     """The operations that a recipe proposes, with the cuts and warnings that explain them to the user."""
 
-    batch: list[ops.Op] = field(default_factory=list)
+    batch: list[timeline_ops.Op] = field(default_factory=list)
     cuts: list[PlannedCut] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

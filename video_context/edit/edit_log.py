@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Record
-from video_context.edit import ops
+from video_context.edit import timeline_ops
 from video_context.edit.timeline import EditSource, Timeline
 from video_context.store import edits
 from video_context.store.notebook import Notebook
@@ -18,7 +18,7 @@ class Step(Record):
     """One revision of an edit, as it is stored: a batch of operations, an undo or a redo."""
 
     kind: Literal["apply", "undo", "redo"] = "apply"
-    batch: list[ops.Op] = []  # with every note and hit resolved to its span
+    batch: list[timeline_ops.Op] = []  # with every note and hit resolved to its span
     sources: list[EditSource] = []
     request: str = ""  # a digest of what was asked, by which a retry is told from a reused key
 

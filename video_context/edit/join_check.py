@@ -14,7 +14,7 @@ from video_context.core import clock
 from video_context.core.records import Progress
 from video_context.edit import sound_check
 from video_context.edit.sound_check import RenderProblem
-from video_context.media import picture, probe, sheet
+from video_context.media import contact_sheets, picture, probe
 from video_context.media.audio import Samples
 from video_context.media.picture import Ffmpeg, Image, Picture, VideoFrame
 from video_context.media.sequential import PictureReader, SoundReader
@@ -106,7 +106,9 @@ def check_joins(
                 found.append(problem)
                 faults[join] = problem.kind
             if join in spread or (join in faults and len(pairs) < 2 * _SHEET_JOINS):
-                pairs[join] = [sheet.fitted(decoded[n].colour(ffmpeg), _SHEET_TILE_PIXELS) for n in (join - 1, join)]
+                pairs[join] = [
+                    contact_sheets.fitted(decoded[n].colour(ffmpeg), _SHEET_TILE_PIXELS) for n in (join - 1, join)
+                ]
         last = reader.at(float(length / rate) + 1).time
     if abs(last - float((length - 1) / rate)) > max(PARAMETERS.end_tolerance_seconds, 0.5 / rate):
         found.append(RenderProblem(length, "drift", f"the last frame is at {last:.3f} s"))
@@ -120,7 +122,7 @@ def _contact_sheet(pairs: dict[int, list[Image]], faults: dict[int, str], rate: 
         before, after = pairs[join]
         tiles.append((f"{clock.precise(float(join / rate))} before", before))
         tiles.append((f"after {faults.get(join, '').upper()}", after))
-    return picture.jpeg(sheet.contact_sheet(tiles, 2)) if tiles else None
+    return picture.jpeg(contact_sheets.contact_sheet(tiles, 2)) if tiles else None
 
 
 def _thumbnail(frame: VideoFrame) -> Image:

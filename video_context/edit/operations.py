@@ -15,9 +15,9 @@ from video_context.edit import edit_log, originals, replies, time_limits
 from video_context.edit.draft import RecipeOptions
 from video_context.edit.edit_log import Step
 from video_context.edit.interchange.writer_table import OUTPUT_DESCRIPTION
-from video_context.edit.ops import Op
 from video_context.edit.recipe_table import Recipe
 from video_context.edit.results import CutPlan, EditExport, EditList, EditState, Render
+from video_context.edit.timeline_ops import Op
 from video_context.ingest.context import Context
 from video_context.jobs import workers
 from video_context.sources import local

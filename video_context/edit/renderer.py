@@ -21,11 +21,11 @@ from video_context.edit.edit_log import Edit
 from video_context.edit.outputs import RenderOrder
 from video_context.edit.timeline import EditSource, Timeline
 from video_context.export import subtitles
-from video_context.extractors.speech import tracks
+from video_context.extractors.speech import track_choice
 from video_context.extractors.speech.sound_source import SoundSource, SpeechOptions
 from video_context.jobs.payloads import load_sources
 from video_context.jobs.reporter import Reporter
-from video_context.media import burning, ffmpeg, probe, writing
+from video_context.media import burn_in, ffmpeg, probe, writing
 from video_context.sources import local
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
@@ -107,7 +107,7 @@ class Renderer:
 
     def _check_glyphs(self) -> None:
         characters = " ".join(sorted({character for cue in self._cues for character in cue.text}))
-        missing = burning.missing_glyphs(self._folder, self._ffmpeg(), self._ass_script([Segment(0, 1, characters)]))
+        missing = burn_in.missing_glyphs(self._folder, self._ffmpeg(), self._ass_script([Segment(0, 1, characters)]))
         if missing:
             examples = ", ".join(f"{character} (U+{ord(character):04X})" for character in missing[:3])
             raise VideoContextError(
@@ -117,7 +117,7 @@ class Renderer:
             )
 
     def _ass_script(self, cues: list[Segment]) -> str:
-        return subtitles.as_ass(cues, *_output_size(self._timeline, self._order), burning.font_name())
+        return subtitles.as_ass(cues, *_output_size(self._timeline, self._order), burn_in.font_name())
 
     def _inputs(self, source: EditSource) -> SourceStreams:
         """Find or download a source, check that it is unchanged, and choose its streams."""
@@ -150,7 +150,7 @@ class Renderer:
             )
             numbers = [track.number for track in sound_source.tracks if track.used]
             delays = track_delays(sound_source.tracks)
-        streams = tuple(tracks.streams(sound_media, numbers, delays))
+        streams = tuple(track_choice.streams(sound_media, numbers, delays))
         return SourceStreams(
             (picture_media.path, picture_media.video) if wants_picture and picture_media.video is not None else None,
             (sound_media.path, streams) if streams else None,
@@ -209,7 +209,7 @@ class Renderer:
     def _write_picture(self, assembly: Assembly, path: Path) -> None:
         canvas = assembly.canvas(*_output_size(self._timeline, self._order), fill=self._order.preset in _CROPPED_SIZES)
         if self._order.captions == "burn":
-            burner = burning.BurningWriter(path, canvas, self._ffmpeg(), self._ass_script(self._cues))
+            burner = burn_in.BurningWriter(path, canvas, self._ffmpeg(), self._ass_script(self._cues))
             assembly.write_picture(burner, canvas, NOTHING_COPYABLE, self._reporter.progress)
         else:
             copyable = assembly.copyable(canvas)

@@ -7,7 +7,7 @@ from video_context.core import clock, text
 from video_context.core.arguments import Timestamp
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Progress, Span, track_delays
-from video_context.edit import edit_log, ops, originals, time_limits, timeline, word_boundaries
+from video_context.edit import edit_log, originals, time_limits, timeline, timeline_ops, word_boundaries
 from video_context.edit.edit_log import Edit, Step
 from video_context.edit.timeline import EditSource
 from video_context.ingest.context import Context
@@ -28,22 +28,22 @@ VideoOrSpan = str | tuple[str, Timestamp, Timestamp]
 
 def start_edit(context: Context, edit_id: str, name: str, clips: Sequence[VideoOrSpan]) -> Edit:
     """Return a new, unsaved edit of those clips. A batch stands for its videos, in the order of their file names."""
-    batch: list[ops.Op] = []
+    batch: list[timeline_ops.Op] = []
     for clip in clips:
         if isinstance(clip, tuple):
             video_id, start, end = clip
-            batch.append(ops.Add(op="add", video_id=video_id, start=start, end=end))
+            batch.append(timeline_ops.Add(op="add", video_id=video_id, start=start, end=end))
         else:
             keys = naming.videos_in(context.db, [clip], None) or []
             found = videos.by_keys(context.db, keys).values()
             for video in sorted(found, key=lambda video: local.natural_order(video.source.locator)):
-                batch.append(ops.Add(op="add", video_id=video.id))
+                batch.append(timeline_ops.Add(op="add", video_id=video.id))
     edit = Edit(edit_id, name, [], [])
     return edit.after(build_step(context, edit, batch)) if batch else edit
 
 
 def apply_batch(
-    context: Context, edit: Edit, batch: list[ops.Op], key: str | None, expected_revision: int | None
+    context: Context, edit: Edit, batch: list[timeline_ops.Op], key: str | None, expected_revision: int | None
 ) -> Edit:
     """Save the operations as one step, and return the edit after it. A retry with the same key changes nothing."""
     request = edit_log.fingerprint([op.model_dump() for op in batch])
@@ -52,14 +52,14 @@ def apply_batch(
     return edit_log.append(context.notebook, edit, build_step(context, edit, batch, request), key, expected_revision)
 
 
-def build_step(context: Context, edit: Edit, batch: list[ops.Op], request: str = "") -> Step:
+def build_step(context: Context, edit: Edit, batch: list[timeline_ops.Op], request: str = "") -> Step:
     """Return a step in which every `add` names a span of a source, and which describes those sources."""
     hashing = originals.stop_hashing_after(time_limits.HASH_SECONDS)
     sources: dict[str, EditSource] = {}  # by the name that an operation gave
     resolved = []
     for index, op in enumerate(batch):
         try:
-            if isinstance(op, ops.Add):
+            if isinstance(op, timeline_ops.Add):
                 op = _with_span(context, op)
                 name = op.video_id or ""
                 if name not in sources:
@@ -73,7 +73,7 @@ def build_step(context: Context, edit: Edit, batch: list[ops.Op], request: str =
     return Step(batch=resolved, sources=list(by_id.values()), request=request)
 
 
-def _with_span(context: Context, op: ops.Add) -> ops.Add:
+def _with_span(context: Context, op: timeline_ops.Add) -> timeline_ops.Add:
     """Return the operation with the video, span and reason of its note or hit, where it does not give its own."""
     if op.note_id:
         note = annotations.note(context.notebook, op.note_id)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from video_context.core import text
 from video_context.core.errors import VideoContextError
-from video_context.edit import ops, steps, word_boundaries
+from video_context.edit import steps, timeline_ops, word_boundaries
 from video_context.edit.draft import DraftPlan, RecipeOptions
 from video_context.edit.measured_speech import measure_videos
 from video_context.edit.timeline import Timeline
@@ -38,7 +38,7 @@ def plan_supercut(context: Context, timeline: Timeline, options: RecipeOptions) 
     position = timeline.seconds(timeline.length)
     for hit, start, end in _clips_around(context, hits, margin):
         reason = steps.hit_reason(query, hit)
-        plan.batch.append(ops.Add(op="add", video_id=hit.video_id, start=start, end=end, reason=reason))
+        plan.batch.append(timeline_ops.Add(op="add", video_id=hit.video_id, start=start, end=end, reason=reason))
         plan.list_cut((position, position + end - start), hit.video_id, start, "added", hit.snippet)
         position += end - start
     return plan

@@ -13,7 +13,7 @@ from pydantic import Field
 from video_context.core import clock, limits, text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Record, Segment, Span, standard_rate
-from video_context.edit import ops
+from video_context.edit import timeline_ops
 from video_context.sources import urls
 
 _DEFAULT_RATE = Fraction(25)  # frames a second, of an edit that has no clip yet
@@ -132,7 +132,7 @@ class Timeline:
                     open_at[clip.end, words] = index
         return cues
 
-    def apply(self, batch: list[ops.Op], revision: int) -> None:
+    def apply(self, batch: list[timeline_ops.Op], revision: int) -> None:
         """Apply a batch of operations in place. If one is invalid this raises, and the timeline must be discarded.
 
         A new clip's id comes from the revision that made it, so that no undo ever frees it for another.
@@ -149,7 +149,7 @@ class Timeline:
         """Return the frame of the edit that is nearest to a time."""
         return round(Fraction(clock.parse(time)) * self.rate)
 
-    def _apply_op(self, op: ops.Op) -> None:
+    def _apply_op(self, op: timeline_ops.Op) -> None:
         match op.op:
             case "add":
                 self._add(op)
@@ -252,7 +252,7 @@ class Timeline:
             self._shift(index, -clip.length)
         return clip
 
-    def _add(self, op: ops.Add) -> None:
+    def _add(self, op: timeline_ops.Add) -> None:
         source = self.sources[op.video_id or ""]
         if not self.format:
             self.format = source.format.model_copy(update={"timecode": None, **self._format_overrides})
@@ -266,13 +266,13 @@ class Timeline:
             Clip(next(self._ids), source.video_id, start, position, length, op.reason, op.note_id), ripple=True
         )
 
-    def _split(self, op: ops.Split) -> None:
+    def _split(self, op: timeline_ops.Split) -> None:
         before = len(self.clips)
         self._divide(self.frame_at(op.at))
         if len(self.clips) == before:
             raise _invalid("That time is not inside a clip.")
 
-    def _trim(self, op: ops.Trim) -> None:
+    def _trim(self, op: timeline_ops.Trim) -> None:
         index = self._index(op.clip_id)
         clip = self.clips[index]
         low = float(clip.start) if op.start is None else clock.parse(op.start)
@@ -288,13 +288,13 @@ class Timeline:
             raise _invalid("It would begin before the edit does.", "Use ripple.")
         self._insert(clip._replace(start=start, length=length, position=position), ripple=False)
 
-    def _move(self, op: ops.Move) -> None:
+    def _move(self, op: timeline_ops.Move) -> None:
         self._insert(self._take(op.clip_id, op.ripple)._replace(position=self.frame_at(op.at)), op.ripple)
 
-    def _remove(self, op: ops.Remove) -> None:
+    def _remove(self, op: timeline_ops.Remove) -> None:
         self._take(op.clip_id, op.ripple)
 
-    def _reorder(self, op: ops.Reorder) -> None:
+    def _reorder(self, op: timeline_ops.Reorder) -> None:
         known = {clip.id: clip for clip in self.clips}
         if sorted(op.clip_ids) != sorted(known):
             raise _invalid("clip_ids must name every clip once.")
@@ -302,7 +302,7 @@ class Timeline:
         for clip_id in op.clip_ids:
             self.clips.append(known[clip_id]._replace(position=self.length))
 
-    def _cut(self, op: ops.Cut) -> None:
+    def _cut(self, op: timeline_ops.Cut) -> None:
         ranges = sorted((self.frame_at(start), self.frame_at(end)) for start, end in op.ranges)
         within_edit = all(start < end <= self.length for start, end in ranges)
         overlapping = any(end > next_start for (_, end), (next_start, _) in pairwise(ranges))
@@ -335,19 +335,19 @@ class Timeline:
                     is_first_part = False
         self.clips = kept
 
-    def _volume(self, op: ops.Volume) -> None:
+    def _volume(self, op: timeline_ops.Volume) -> None:
         indexes = range(len(self.clips)) if op.clip_id is None else [self._index(op.clip_id)]
         for index in indexes:
             self.clips[index] = self.clips[index]._replace(gain_db=op.gain_db)
 
-    def _fade(self, op: ops.Fade) -> None:
+    def _fade(self, op: timeline_ops.Fade) -> None:
         index = self._index(op.clip_id)
         clip = self.clips[index]
         if op.fade_in + op.fade_out > self.seconds(clip.length) + 1e-6:
             raise _invalid(f"The fades are longer than the clip, which lasts {self.seconds(clip.length):g} s.")
         self.clips[index] = clip._replace(fade_in=op.fade_in, fade_out=op.fade_out)
 
-    def _captions(self, op: ops.SetCaptions) -> None:
+    def _captions(self, op: timeline_ops.SetCaptions) -> None:
         attached: list[list[ClipCaption]] = [[] for _ in self.clips]
         cues = sorted((self.frame_at(start), self.frame_at(end), text.clean(words)) for start, end, words in op.cues)
         for low, high, words in cues:
@@ -362,7 +362,7 @@ class Timeline:
                 attached[index].append(ClipCaption(start, end, words))
         self.clips = [clip._replace(captions=tuple(each)) for clip, each in zip(self.clips, attached, strict=True)]
 
-    def _format(self, op: ops.SetFormat) -> None:
+    def _format(self, op: timeline_ops.SetFormat) -> None:
         if bool(op.width) != bool(op.height):
             raise _invalid("Give both width and height.")
         limits.check(
@@ -393,7 +393,7 @@ def _invalid(problem: str, hint: str | None = None) -> VideoContextError:
     return VideoContextError("INVALID_ARGUMENT", problem, hint)
 
 
-def op_error(index: int, op: ops.Op, error: VideoContextError) -> VideoContextError:
+def op_error(index: int, op: timeline_ops.Op, error: VideoContextError) -> VideoContextError:
     """Return the error with the place in its batch of the operation that caused it."""
     problem = f"ops[{index}] ({op.op}): {error.problem} Nothing was applied."
     return VideoContextError(error.code, problem, error.hint, error.retryable)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from video_context.core import clock
-from video_context.core.layout import reading_order
+from video_context.core.reading_order import reading_order
 from video_context.core.records import Box, Span
 from video_context.export.document import Slide
 from video_context.store import screen_text, videos

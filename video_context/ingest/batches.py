@@ -8,7 +8,7 @@ from video_context.core import limits
 from video_context.core.errors import VideoContextError
 from video_context.ingest import retention, submit
 from video_context.ingest.payloads import IngestPayload
-from video_context.jobs import workers
+from video_context.jobs import payloads, workers
 from video_context.jobs.runner import RunningJob
 from video_context.sources import local, naming
 from video_context.store import batch_items, job_queue, quota, retained, videos
@@ -45,7 +45,7 @@ def queue_ingests(running: RunningJob, sources: list[str], from_web: bool) -> No
     limits.check("The number of videos", len(names), limits.BATCH_VIDEOS, "Ingest them in parts.")
     if not names:
         raise VideoContextError("UNSUPPORTED_MEDIA", "There is no video or audio in it.")
-    caller = running.caller._replace(batched=True)
+    caller = payloads.caller_of(job)._replace(batched=True)
     collection = batch_items.batch_collection(db, job.subject)
     submitter = submit.Submitter(db, running.notebook, IngestPayload.from_job(job), caller, collection)
     for index, name in enumerate(names):

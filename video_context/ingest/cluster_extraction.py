@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -57,6 +58,7 @@ class ClusterExtraction:
         self._cluster = cluster
         self._description: SourceDescription | None = None
         self._machines: set[str] = set()  # that have worked on the job
+        self._lost_a_task = False  # Then it is not known which machine has begun it.
         self._machine_with_media: str | None = None
 
     def describe(self) -> SourceDescription:
@@ -82,10 +84,14 @@ class ClusterExtraction:
 
     def close(self) -> None:
         """Have the machines delete the job's files."""
-        self._cluster.notify(partial(_forget, self._job.token), self._machines)
+        self._cluster.notify(partial(_forget, self._job.token), None if self._lost_a_task else self._machines)
 
     def _call(self, name: str, function: Callable[[], Returned], machine: str | None) -> tuple[Returned, str]:
-        result, ran_on = self._cluster.call(name, function, machine, partial(self._observer.progress, 0))
+        try:
+            result, ran_on = self._cluster.call(name, function, machine, partial(self._observer.progress, 0))
+        except BaseException:
+            self._lost_a_task = True
+            raise
         self._machines.add(ran_on)
         return result, ran_on
 
@@ -102,7 +108,7 @@ class _Workspace:
         self._directory = tempfile.TemporaryDirectory(prefix="video-context-")
         self.folder = Path(self._directory.name)
         self.extraction = LocalExtraction(job.source, self.folder, configuration.load(**job.settings), _NoObserver())
-        self.used_at = time.monotonic()
+        self.idle_since: float | None = None
 
 
 class _NoObserver:
@@ -116,13 +122,18 @@ class _NoObserver:
 _workspaces: dict[str, _Workspace] = {}
 
 
-def _workspace(job: _RemoteJob) -> _Workspace:
+@contextmanager
+def _workspace(job: _RemoteJob) -> Iterator[_Workspace]:
     for token, other in list(_workspaces.items()):
-        if token != job.token and time.monotonic() - other.used_at > _ABANDONED_SECONDS:
+        if token != job.token and other.idle_since and time.monotonic() - other.idle_since > _ABANDONED_SECONDS:
             _forget(token)
-    if job.token not in _workspaces:
-        _workspaces[job.token] = _Workspace(job)
-    return _workspaces[job.token]
+    workspace = _workspaces.get(job.token) or _Workspace(job)
+    _workspaces[job.token] = workspace
+    workspace.idle_since = None
+    try:
+        yield workspace
+    finally:
+        workspace.idle_since = time.monotonic()
 
 
 def _forget(token: str) -> None:
@@ -130,11 +141,8 @@ def _forget(token: str) -> None:
 
 
 def _describe(job: _RemoteJob) -> SourceDescription:
-    try:
-        return _workspace(job).extraction.describe()
-    except Exception:
-        _forget(job.token)  # The driver does not learn which machine this was.
-        raise
+    with _workspace(job) as workspace:
+        return workspace.extraction.describe()
 
 
 def _run(job: _RemoteJob, tasks: list[Task], versions: dict[str, int]) -> _Reply:
@@ -142,7 +150,11 @@ def _run(job: _RemoteJob, tasks: list[Task], versions: dict[str, int]) -> _Reply
         if name not in STAGES or STAGES[name].version != version:
             problem = f"A machine of the cluster lacks version {version} of the stage {name}."
             raise VideoContextError("BINARY_MISSING", problem, "Install the same video-context on all of them.")
-    workspace = _workspace(job)
+    with _workspace(job) as workspace:
+        return _extract(workspace, tasks)
+
+
+def _extract(workspace: _Workspace, tasks: list[Task]) -> _Reply:
     outcomes = []
     for task, outputs in zip(tasks, workspace.extraction.run(tasks), strict=True):
         outcome = Outcome.collect(outputs)
@@ -153,6 +165,5 @@ def _run(job: _RemoteJob, tasks: list[Task], versions: dict[str, int]) -> _Reply
     for path in (workspace.folder / OUTPUT_FOLDER).iterdir():
         files[path.name] = path.read_bytes()
         path.unlink()
-    workspace.used_at = time.monotonic()
     has_outputs = any(outcome.error is None for outcome in outcomes)
     return _Reply(outcomes, workspace.extraction.describe() if has_outputs and _reads_source(tasks) else None, files)

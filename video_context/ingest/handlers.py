@@ -6,7 +6,14 @@ from contextlib import closing, suppress
 from video_context.core.errors import RateLimited, VideoContextError
 from video_context.ingest import batches, retention
 from video_context.ingest.job_source import JobSource, Redirected
-from video_context.ingest.payloads import BatchPayload, IngestPayload, MeasurePayload, RepairPayload, StagesPayload
+from video_context.ingest.payloads import (
+    BatchPayload,
+    IngestPayload,
+    MeasurePayload,
+    RepairPayload,
+    StagesPayload,
+    read_payload,
+)
 from video_context.ingest.pipeline import Pipeline
 from video_context.jobs import payloads
 from video_context.jobs.runner import Handlers, RunningJob
@@ -17,7 +24,7 @@ from video_context.store.video_record import Video
 def ingest(running: RunningJob, payload: IngestPayload) -> None:
     """Index a video, and then bring the cache back under its quota."""
     db, notebook = running.db, running.notebook
-    with suppress(Redirected), closing(JobSource(running, IngestPayload)) as source:
+    with suppress(Redirected), closing(JobSource(running)) as source:
         if running.job.batched:
             batches.check_room(db, notebook, running.job)
         source.hash_whole_file(only_if_doubtful=True)
@@ -35,7 +42,7 @@ def ingest(running: RunningJob, payload: IngestPayload) -> None:
 
 def run_stages(running: RunningJob, payload: MeasurePayload | RepairPayload) -> None:
     """Run stages and nothing else. A call that only reads may have started this, so it evicts nothing."""
-    with suppress(Redirected), closing(JobSource(running, type(payload))) as source:
+    with suppress(Redirected), closing(JobSource(running)) as source:
         _run_to_end(running, source, payload, lambda: videos.tidy_files(running.db, source.video.key))
 
 
@@ -65,11 +72,13 @@ def _run_to_end(
             raise
         after_stages()
         with running.reporter.writing() as job:
-            amended = payload.from_job(job)
+            amended = read_payload(job)
             if amended == payload:
                 _finish(running, source.video, payload, next(iter(pipeline.errors.values()), None))
                 return
-            payload = amended.model_copy(update={"options": amended.options.model_copy(update={"force": False})})
+            is_newly_forced = amended.options.force and not payload.options.force
+            options = amended.options.model_copy(update={"force": is_newly_forced})
+            payload = amended.model_copy(update={"options": options})
             job_queue.set_payload(running.db, job.id, payload.as_json())
 
 

@@ -6,9 +6,9 @@ from urllib.parse import urlsplit
 from video_context.core import paths, text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Metadata
-from video_context.ingest import batches, pacing, registering, retention, submit
+from video_context.ingest import batches, file_registration, pacing, retention, submit
 from video_context.ingest.extraction import Extraction, LocalExtraction
-from video_context.ingest.payloads import StagesPayload
+from video_context.ingest.payloads import read_payload
 from video_context.jobs import payloads
 from video_context.jobs.reporter import Cancelled
 from video_context.jobs.runner import RunningJob
@@ -26,14 +26,13 @@ class Redirected(Exception):
 class JobSource:
     """One video's file or URL, for the length of one job."""
 
-    def __init__(self, running: RunningJob, payload_type: type[StagesPayload]) -> None:
+    def __init__(self, running: RunningJob) -> None:
         video = videos.find(running.db, running.job.subject)
         if not video:
             raise Cancelled
         self._running = running
         self._db = running.db
         self._reporter = running.reporter
-        self._payload_type = payload_type
         self._key = video.key
         self._origin = video.source
         self._path = naming.source_path(video)
@@ -131,26 +130,27 @@ class JobSource:
             videos.alias(self._db, videos.add(self._db, known_id, video.source, video.about), name)
 
     def _also_known_as(self, name: str) -> None:
-        """Give the video another name. If that is another video's, merge into it, and hand it the job."""
+        """Give the video another name. If that is another video's, merge into it, and hand it the jobs."""
         db, notebook = self._db, self._running.notebook
-        with self._reporter.writing() as job:
+        with self._reporter.writing():
             video = self.video
             original = videos.find(db, name)
             if not original or original.key == video.key:
                 videos.alias(db, video, name)
                 return
             videos.merge(db, video, original)
+            unfinished = [job for job in job_queue.for_subject(db, video.id) if job.active]
             job_queue.delete_all(db, video.id)
             if self._whole_url:
                 urls.remember(original.id, self._whole_url)
             else:
-                registering.seen_at(db, original, video.source)
+                file_registration.seen_at(db, original, video.source)
             original = retention.apply_choices(db, notebook, videos.current(db, original), None, False)
             with retention.when_writable(db):
                 retention.save(db, notebook, original)
                 retained.forget(notebook, video.id)
-            caller = self._running.caller._replace(batched=job.batched)
-            submit.queue(db, original, self._payload_type.from_job(job), caller)
+            for job in unfinished:
+                submit.queue(db, original, read_payload(job), payloads.caller_of(job))
         raise Redirected
 
 

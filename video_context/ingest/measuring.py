@@ -26,20 +26,24 @@ def ensure(context: Context, videos: list[Video], stages: list[str], seconds: fl
     for video in waiting:
         _check_possible(context, video, stages)
         # A failure is reported once, also to a caller that was not waiting when it came. The next call tries again.
-        _raise_failure(db, video, stages)
+        _raise_failure(db, video, stages, also_if_cancelled=False)
         submit.queue(db, video, MeasurePayload(stages=_with_vectors(video, stages)), context.caller)
     workers.ensure_workers(db)
     for video in waiting:
         status.wait(db, video.id, deadline - time.monotonic())
         video = naming.require(db, video.id)
         if not _is_ready(context, video, stages):
-            _raise_failure(db, video, stages)
+            _raise_failure(db, video, stages, also_if_cancelled=True)
             _check_possible(context, video, stages)
-            job = status.active_job(db, video.id)
-            progress = f" ({job.activity}, {job.progress:.0%})" if job else ""
-            raise VideoContextError(
-                "STAGE_NOT_READY", f"It is being measured{progress}.", "Call again.", retryable=True
-            )
+            raise _not_ready(db, video)
+
+
+def _not_ready(db: Database, video: Video) -> VideoContextError:
+    if job := status.active_job(db, video.id):
+        problem = f"It is being measured ({job.activity}, {job.progress:.0%})."
+        return VideoContextError("STAGE_NOT_READY", problem, "Call again.", retryable=True)
+    problem = "The measurement is out of date already: the video was ingested anew, or an older release measured it."
+    return VideoContextError("STAGE_NOT_READY", problem, "Try again in a minute, when any older worker has exited.")
 
 
 def _state(context: Context, video: Video) -> VideoState:
@@ -74,9 +78,11 @@ def _with_vectors(video: Video, stages: list[str]) -> list[str]:
     return [*stages, "vectors"] if stores_passages and video.embed_model else stages
 
 
-def _raise_failure(db: Database, video: Video, stages: list[str]) -> None:
+def _raise_failure(db: Database, video: Video, stages: list[str], also_if_cancelled: bool) -> None:
     """Raise the error of the video's last measurement, if that was asked for any of these stages, and forget it."""
     job = job_queue.find(db, video.id, MeasurePayload.kind)
-    if job and job.error and set(stages) & set(MeasurePayload.from_job(job).stages):
+    if not job or not job.error or (job.state == "cancelled" and not also_if_cancelled):
+        return
+    if set(stages) & set(MeasurePayload.from_job(job).stages):
         job_queue.forget_error(db, job.id)
         raise job.error.as_error()

@@ -8,7 +8,7 @@ from video_context.core.errors import VideoContextError
 from video_context.core.records import Kind, Passage, Transcript
 from video_context.core.settings import Settings
 from video_context.extractors import embedding
-from video_context.ingest import corrector, indexing
+from video_context.ingest import correction_rules, indexing
 from video_context.models import choices
 from video_context.store import annotations, passages, stored_segments, videos
 from video_context.store.annotations import Subject
@@ -53,7 +53,7 @@ def correct(db: Database, notebook: Notebook, video: Video) -> bool:
 
     applied = _last_applied(transcript, identity, first, last)
     originals = stored_segments.originals(db, video.key)
-    applier = corrector.Corrector(stored_segments.corrected(db, video.key) if applied else originals)
+    applier = correction_rules.Corrector(stored_segments.corrected(db, video.key) if applied else originals)
     rules = annotations.corrections(notebook, video.id, after=applied)
     for rule in rules:
         applier.apply(rule)

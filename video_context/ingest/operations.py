@@ -115,12 +115,13 @@ def stop_ingest(context: Context, video_id: a.VideoName) -> None:
 def on_cluster(context: Context, address: str) -> Iterator[None]:
     """Run the stages of the jobs that start inside the block on a Dask cluster. They stop when it is left."""
     from video_context.ingest.handlers import HANDLERS
-    from video_context.jobs import cluster, runner
+    from video_context.jobs import cluster_driver, runner
+    from video_context.jobs.cluster import Cluster
 
-    def run_job(job: job_queue.Job, connection: cluster.Cluster) -> None:
+    def run_job(job: job_queue.Job, connection: Cluster) -> None:
         runner.run(context.db, job, HANDLERS, connection)
 
-    with cluster.driving(context.db, address, run_job) as context.cluster_slot:
+    with cluster_driver.driving(context.db, address, run_job) as context.cluster_slot:
         try:
             yield
         finally:

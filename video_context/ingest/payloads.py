@@ -4,6 +4,7 @@ from typing import Self
 
 from video_context.core.records import Record
 from video_context.jobs.payloads import Payload
+from video_context.store import job_queue
 
 
 class StageOptions(Record):
@@ -65,3 +66,13 @@ class RepairPayload(StagesPayload):
     retry_hint = "Call repair_embeddings again."
 
     stages: list[str] = ["vectors"]
+
+    def merged_with(self, later: StagesPayload) -> Self:
+        """Take on a second caller's force, which a plain repair would not satisfy."""
+        return self.model_copy(update={"options": StageOptions(force=self.options.force or later.options.force)})
+
+
+def read_payload(job: job_queue.Job) -> StagesPayload:
+    """Return the payload of a video's job, of whichever kind."""
+    kinds: list[type[StagesPayload]] = [IngestPayload, MeasurePayload, RepairPayload]
+    return next(each for each in kinds if each.kind == job.kind).from_job(job)

@@ -9,7 +9,7 @@ from video_context.core.errors import RateLimited, VideoContextError
 from video_context.ingest import planner
 from video_context.ingest.extraction import OUTPUT_FOLDER, Task
 from video_context.ingest.job_source import JobSource
-from video_context.ingest.payloads import StagesPayload
+from video_context.ingest.payloads import MeasurePayload, StagesPayload
 from video_context.ingest.registry import STAGES
 from video_context.ingest.stage import Stage, StageContext
 from video_context.jobs.runner import RunningJob, storable_error
@@ -39,6 +39,9 @@ class Pipeline:
         share_sound = sum(stage.reads == "sound" for stage in stages) > 1
         reporter = self._running.reporter
         for index, group in enumerate(groups):
+            runs_again = group in groups[index + 1 :]
+            if runs_again and group[0].has_result(self._context(payload)):
+                continue
             share_of_rest = _relative_time([group]) / _relative_time(groups[index:])
             until = reporter.share_done + share_of_rest * (_STAGES_SHARE - reporter.share_done)
             reporter.begin(group[0].activity, until)
@@ -60,8 +63,9 @@ class Pipeline:
             for stage, outputs in zip(prepared, all_outputs, strict=True):
                 with self._recording_failure([stage]):
                     self._save(payload, stage, outputs)
-        for stage in group:
-            self._note_outcome(payload, stage)
+        if not isinstance(payload, MeasurePayload):  # whose failure goes to its caller
+            for stage in group:
+                self._note_outcome(payload, stage)
 
     def _save(self, payload: StagesPayload, stage: Stage, outputs: Iterable[Any]) -> None:
         """Save all of the outputs in one transaction, or each in its own for a stage that can resume."""

@@ -23,6 +23,9 @@ def stages_for_ingest(visual: bool, embed: bool) -> list[str]:
 def with_requirements(names: list[str]) -> list[Stage]:
     """Return the named stages and the on-demand stages that they require, in the registry's order."""
     wanted = set(names)
+    if unknown := wanted - STAGES.keys():
+        problem = f"The worker is of another release, which has no stage {', '.join(sorted(unknown))}."
+        raise VideoContextError("BINARY_MISSING", problem, "Try again in a minute, when it has exited.")
     for stage in reversed(STAGES.values()):
         if stage.name in wanted:
             wanted |= {name for name in stage.requires if STAGES[name].on_demand}
@@ -78,8 +81,7 @@ def passes(stages: list[Stage]) -> list[list[Stage]]:
             group = others[:1]
         else:
             group = ready
-            if groups:
-                groups += [[stage] for stage in waiting if stage.runs_early]
+            groups += [[stage] for stage in waiting if stage.runs_early]
         groups.append(group)
         waiting = [stage for stage in waiting if stage not in group]
     return groups

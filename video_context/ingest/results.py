@@ -113,17 +113,17 @@ class IngestStatus(Result):
     batch: BatchStatus | None = None
 
     def paged(self) -> Paged[Self]:
-        """Return this status in the form that lets a reply leave out some of a batch's failures."""
+        """Return this status in the form that lets a reply leave out some of a batch's entries."""
         batch = self.batch
 
         def first(count: int) -> Any:
-            if not batch or count >= len(batch.failures):
+            if not batch:
                 return self
-            shorter = batch.model_copy(update={"failures": batch.failures[:count]})
-            notes = [*self.notes, f"Only the first {count} failures are listed."]
-            return self.model_copy(update={"batch": shorter, "notes": notes})
+            shorter = batch.model_copy(update={"running": batch.running[:count], "failures": batch.failures[:count]})
+            left_out = [f"Only the first {count} failures are listed."] if count < len(batch.failures) else []
+            return self.model_copy(update={"batch": shorter, "notes": self.notes + left_out})
 
-        return Paged(len(batch.failures) if batch else 0, first)
+        return Paged(max(len(batch.running), len(batch.failures)) if batch else 0, first)
 
     def next_step(self) -> str:
         """Say what an agent should call next."""

@@ -113,7 +113,7 @@ class Stage(ABC):
 
     relative_time: ClassVar[float] = 1  # beside the other stages of a job, for the progress bar
     error_code: ClassVar[Code] = "UNSUPPORTED_MEDIA"
-    if_failed: ClassVar[str] = "Some facts could not be measured."
+    if_failed: ClassVar[str] = "Some facts could not be measured."  # for the status of an ingest
     how_to_get: ClassVar[str] = "Ingest it again."  # for a stage that requires this one, and finds no result
 
     @property

@@ -12,7 +12,7 @@ from video_context.ingest.batch_status import (
     eviction_notes,
     public_stage,
 )
-from video_context.ingest.payloads import IngestPayload, RepairPayload, StageOptions
+from video_context.ingest.payloads import IngestPayload, MeasurePayload, StageOptions
 from video_context.ingest.registry import STAGES
 from video_context.ingest.results import (
     AudioTrackStatus,
@@ -94,10 +94,8 @@ def summarize_jobs(db: Database, video: Video) -> JobSummary:
     for job in jobs:
         if job.active:
             return JobSummary(job.activity, job.progress, True, None)
-    # A measurement's failure goes to its caller, and a repair's counts only if no ingest has come after it.
-    ended = [job for job in jobs if job.kind in (IngestPayload.kind, RepairPayload.kind)]
-    for job in ended:
-        if job.error and (job.kind == IngestPayload.kind or job is ended[-1]):
+    for job in jobs:
+        if job.error and job.kind != MeasurePayload.kind:  # A measurement's failure goes to its caller.
             return JobSummary(public_stage(job), job.progress, False, job.error)
     if not video.transcript and not video.screen:
         error = VideoContextError("NOT_INGESTED", "Nothing of it is indexed yet.", "Ingest it.")

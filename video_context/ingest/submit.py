@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from video_context.core import text
 from video_context.core.errors import VideoContextError
 from video_context.core.records import Metadata
-from video_context.ingest import planner, registering, retention
-from video_context.ingest.payloads import BatchPayload, IngestPayload, StagesPayload
+from video_context.ingest import file_registration, planner, retention
+from video_context.ingest.payloads import BatchPayload, IngestPayload, StagesPayload, read_payload
 from video_context.ingest.registry import STAGES
 from video_context.ingest.stage import VideoState
 from video_context.jobs import payloads
@@ -39,8 +39,10 @@ def queue(db: Database, video: Video, payload: StagesPayload, caller: Caller) ->
         videos.touch(db, [video.key])
         stages = planner.plan(VideoState(db, video, payload.options, caller.settings), payload.stages)
         job = job_queue.find(db, video.id, payload.kind)
+        if isinstance(payload, IngestPayload) and payload.stages:
+            _forget_errors(db, video)
         if job and job.active:
-            job_queue.set_payload(db, job.id, payload.from_job(job).merged_with(payload).as_json())
+            job_queue.set_payload(db, job.id, read_payload(job).merged_with(payload).as_json())
             job_id = job.id
         elif stages:
             job_id = payloads.enqueue(db, video.id, payload, caller)
@@ -51,8 +53,23 @@ def queue(db: Database, video: Video, payload: StagesPayload, caller: Caller) ->
         if not caller.batched:
             job_queue.prioritize(db, video.id)
         if video.source.kind == "url" and planner.needs_source(stages) and not payloads.load_sources(db, job_id):
-            payloads.save_sources(db, job_id, [urls.to_fetch(video.id, video.source.locator)])
+            payloads.save_sources(db, job_id, [_whole_url(db, video)])
         return Submitted(video.id, already_running=job is not None and job.active)
+
+
+def _forget_errors(db: Database, video: Video) -> None:
+    """Let a new ingest take the place of whatever failed before it, since it may remove the cause."""
+    for job in job_queue.for_subject(db, video.id):
+        if job.error:
+            job_queue.forget_error(db, job.id)
+
+
+def _whole_url(db: Database, video: Video) -> str:
+    """Return the URL with its secrets, which another of the video's jobs may hold where this process does not."""
+    for job in job_queue.for_subject(db, video.id):
+        if job.active and (sources := payloads.load_sources(db, job.id)):
+            return sources[0]
+    return urls.to_fetch(video.id, video.source.locator)
 
 
 @dataclass(frozen=True)
@@ -109,9 +126,9 @@ class Submitter:
             return queue(self.db, video, payload, self.caller)
 
     def _submit_file(self, path: Path, payload: IngestPayload) -> Submitted:
-        file = registering.examine(self.db, path)
+        file = file_registration.examine(self.db, path)
         with self.db.writing():  # so that no new video is ever seen without its job
-            return self._queue(registering.register(self.db, self.notebook, file), payload)
+            return self._queue(file_registration.register(self.db, self.notebook, file), payload)
 
     def _submit_known(self, video: Video) -> Submitted:
         """Take in a video that is named by its id. Without its file, only what is stored can be worked on."""
@@ -132,12 +149,12 @@ class Submitter:
         return self._queue(video, payload)
 
     def _submit_url(self, url: str) -> Submitted:
-        from video_context.sources import guard
+        from video_context.sources import address_guard
 
         db = self.db
         video_id, locator = urls.video_id(url), urls.public(url)
         if not self.caller.settings.allow_private_urls and not videos.find(db, video_id):
-            guard.check_host(urlsplit(url).hostname or "", resolve=False)
+            address_guard.check_host(urlsplit(url).hostname or "", resolve=False)
         with db.writing():
             if batch_items.batch_collection(db, video_id) and job_queue.is_under_way(db, video_id):
                 return Submitted(video_id, already_running=True)

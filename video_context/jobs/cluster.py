@@ -1,29 +1,19 @@
-"""Running jobs with a Dask cluster. The calling process drives them, and is the only one that writes the index."""
+"""Calling a function on a Dask cluster."""
 
 import logging
-import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
-from itertools import count
 from typing import Any, TypeVar
 from uuid import uuid4
 
-from video_context.core import extras
-from video_context.core.errors import VideoContextError, as_coded
-from video_context.jobs import workers
-from video_context.store import job_queue
-from video_context.store.database import Database
+from video_context.core.errors import VideoContextError
 
 logger = logging.getLogger(__name__)
 
 Returned = TypeVar("Returned")
 
-_MOST_JOBS = 256
-_SPARE_JOBS = 2  # beyond the cluster's threads, so that none idles while a result is stored
-_CONNECT_SECONDS = 15
-_POLL_SECONDS = 0.05
 _TASK_POLL_SECONDS = 0.5
 
 
@@ -66,10 +56,10 @@ class Cluster:
         finally:
             future.release()
 
-    def notify(self, function: Callable[[], None], machines: set[str]) -> None:
-        """Run a quick function on each of those machines that is still there, even if it is busy."""
+    def notify(self, function: Callable[[], None], machines: set[str] | None) -> None:
+        """Run a quick function on those machines, or on all, even if they are busy. It skips any that have left."""
         with suppress(OSError, CancelledError):
-            present = sorted(machines & self._client.nthreads().keys())
+            present = [each for each in self._client.nthreads() if machines is None or each in machines]
             if present:
                 self._client.run(function, workers=present, on_error="ignore")
 
@@ -78,57 +68,3 @@ def _with_address(function: Callable[[], Returned]) -> tuple[Returned, str]:
     from distributed import get_worker
 
     return function(), get_worker().address
-
-
-JobRunner = Callable[[job_queue.Job, Cluster], None]
-
-
-@contextmanager
-def driving(db: Database, address: str, run_job: JobRunner) -> Iterator[int]:
-    """Connect to a scheduler, and yield a slot. The jobs that are reserved for it run until the block is left."""
-    if not extras.is_installed("distributed"):
-        hint = 'Run `uv sync --extra cluster`, or `pip install ".[cluster]"`.'
-        raise VideoContextError("BINARY_MISSING", "Dask comes with the `cluster` extra.", hint)
-    from distributed import Client
-
-    with ExitStack() as stack:
-        try:
-            client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
-        except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise VideoContextError("NETWORK", f"No Dask scheduler answers at {address} ({error}).") from None
-        for slot in count(workers.FIRST_RESERVED_SLOT):
-            with suppress(TimeoutError):
-                stack.enter_context(workers.lock(db.root, slot, 0))
-                break
-        workers.fail_orphaned_jobs(db, slot)
-        leaving = threading.Event()
-        pool = stack.enter_context(ThreadPoolExecutor(_MOST_JOBS + 1))
-        dispatcher = pool.submit(_dispatch, db, slot, Cluster(client), run_job, pool, leaving)
-        try:
-            yield slot
-        finally:
-            leaving.set()
-            dispatcher.result()
-            with db.writing():
-                for job in job_queue.in_slot(db, slot):
-                    why = VideoContextError("INGEST_INTERRUPTED", "The job was stopped.", job.retry_hint)
-                    job_queue.finish(db, job.id, "cancelled", why)
-
-
-def _dispatch(
-    db: Database, slot: int, cluster: Cluster, run_job: JobRunner, pool: ThreadPoolExecutor, leaving: threading.Event
-) -> None:
-    """Keep a few more jobs going than the cluster has threads, however it grows or shrinks."""
-    running: list[Future[None]] = []
-    while not leaving.wait(_POLL_SECONDS):
-        running = [each for each in running if not each.done()]
-        try:
-            if not job_queue.ready_count(db, slot):
-                continue
-            room = min(_MOST_JOBS, cluster.thread_count() + _SPARE_JOBS)
-            while len(running) < room and (job := job_queue.claim(db, slot, reserved_for=slot)):
-                running.append(pool.submit(run_job, job, cluster))
-        except Exception as error:
-            with db.writing():
-                for job in job_queue.in_slot(db, slot):
-                    job_queue.finish(db, job.id, "error", as_coded(error, "NETWORK"))

@@ -8,6 +8,7 @@ from video_context.core import logs
 from video_context.core.errors import Code, failing_as
 from video_context.core.records import Record
 from video_context.core.settings import Settings
+from video_context.jobs import workers
 from video_context.store import job_queue, quota
 from video_context.store.database import Database
 
@@ -54,6 +55,11 @@ def settings_of(job: job_queue.Job) -> Settings:
         if value and name.endswith(("_dir", "_file")):
             values[name] = Path(value)
     return Settings.model_construct(**values)
+
+
+def caller_of(job: job_queue.Job) -> Caller:
+    """Return how the jobs that follow from this one are to run: with its settings, and on its cluster if it has one."""
+    return Caller(settings_of(job), job.slot if workers.is_reserved(job.slot) else None, job.batched)
 
 
 def is_verbose(job: job_queue.Job) -> bool:

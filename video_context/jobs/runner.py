@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from video_context.core import text
 from video_context.core.errors import Code, VideoContextError, as_coded
 from video_context.core.settings import Settings
-from video_context.jobs import payloads, workers
-from video_context.jobs.payloads import Caller, Payload
+from video_context.jobs import payloads
+from video_context.jobs.payloads import Payload
 from video_context.jobs.reporter import Cancelled, Reporter
 from video_context.store import job_queue, quota
 from video_context.store.database import Database
@@ -37,11 +37,6 @@ class RunningJob:
     folder: Path  # for the job's own files; it goes when the job ends
     cluster: "Cluster | None"  # where its heavy work is done, if not in this process
 
-    @property
-    def caller(self) -> Caller:
-        """How the jobs that this one queues are to run: with its settings, and in its slot if that is reserved."""
-        return Caller(self.settings, self.job.slot if workers.is_reserved(self.job.slot) else None, self.job.batched)
-
 
 # For each kind's payload, the function that does the job and ends it with `job_queue.finish`, or raises.
 Handlers = Mapping[type[Payload], Callable[[RunningJob, Any], None]]
@@ -62,6 +57,8 @@ def run(db: Database, job: job_queue.Job, handlers: Handlers, cluster: "Cluster 
             handlers[payload_type](running, payload_type.from_job(job))
         except Cancelled:
             logger.debug("The %s job of %s was cancelled.", job.kind, job.subject)
+            with suppress(VideoContextError):  # It has not ended yet if its video has gone, or has become a batch.
+                job_queue.finish(db, job.id, "cancelled", stopped(job))
         except Exception as error:
             code = payload_type.error_code
             if isinstance(error, OSError) and code == "INTERNAL_ERROR":
@@ -80,3 +77,8 @@ def storable_error(error: Exception, otherwise: Code) -> VideoContextError:
     coded = as_coded(error, otherwise)
     problem = text.clean(coded.problem)[:_PROBLEM_CHARACTERS]
     return type(coded)(coded.code, problem, text.clean(coded.hint or ""), coded.retryable)
+
+
+def stopped(job: job_queue.Job) -> VideoContextError:
+    """Return the error of a job that was stopped before its end."""
+    return VideoContextError("INGEST_INTERRUPTED", "The job was stopped.", job.retry_hint)

@@ -1,4 +1,4 @@
-"""Recording corrections to a transcript, and listing them. `ingest/corrector.py` applies them."""
+"""Recording corrections to a transcript, and listing them. `ingest/correction_rules.py` applies them."""
 
 import math
 import time
@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from video_context.core import clock, text
 from video_context.core.errors import VideoContextError
-from video_context.ingest import corrector
+from video_context.ingest import correction_rules
 from video_context.notes import quotes
 from video_context.notes.results import CorrectedSegment, CorrectionEntry, CorrectionList
 from video_context.notes.subjects import mark_written_about
@@ -48,7 +48,7 @@ def record_correction(db: Database, notebook: Notebook, video: Video, correction
     """Save the correction and return in how many places it applies. One that changes nothing and is new is refused."""
     if not video.transcript:
         raise VideoContextError("STAGE_NOT_READY", "There is no transcript to correct yet.", "See get_ingest_status.")
-    _, changes = corrector.apply(list(stored_segments.segments(db, video.key, words=True)), correction)
+    _, changes = correction_rules.apply(list(stored_segments.segments(db, video.key, words=True)), correction)
     if changes:
         with notebook.writing():
             annotations.add_correction(notebook, mark_written_about(notebook, video), correction)
@@ -82,5 +82,5 @@ def list_corrections(db: Database, notebook: Notebook, video: Video) -> Correcti
                     start_seconds=old.start, end_seconds=old.end, original=old.spoken, corrected=new.spoken
                 )
             )
-    glossary = corrector.glossary(annotations.corrections(notebook, None), videos.collections_of(db, video.key))
+    glossary = correction_rules.glossary(annotations.corrections(notebook, None), videos.collections_of(db, video.key))
     return CorrectionList(video_id=video.id, corrections=entries, changes=changes, glossary=glossary)

@@ -6,7 +6,7 @@ from video_context.core import clock, text
 from video_context.core.errors import VideoContextError
 from video_context.export import files, plain
 from video_context.export.results import ExportedFiles
-from video_context.notes import json_lines, vault
+from video_context.notes import json_lines, obsidian
 from video_context.notes.staleness import NoteChecker
 from video_context.notes.subjects import written_about
 from video_context.store import annotations
@@ -33,7 +33,7 @@ def export_notes(db: Database, notebook: Notebook, name: str | None, path: Path,
             "INVALID_ARGUMENT", f"Notes are not exported as {suffix}.", "Give a .jsonl or .csv file, or a folder."
         )
     else:
-        written = vault.write_vault(db, notebook, subjects, path, overwrite)
+        written = obsidian.write_vault(db, notebook, subjects, path, overwrite)
     return ExportedFiles(files=[text.readable(each) for each in written], skipped=[])
 
 

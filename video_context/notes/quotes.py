@@ -11,7 +11,7 @@ from rapidfuzz import fuzz
 
 from video_context.core import clock, grouping, segments, text
 from video_context.core.errors import VideoContextError
-from video_context.core.layout import reading_order
+from video_context.core.reading_order import reading_order
 from video_context.core.records import Box, Segment, Span, Word
 from video_context.core.words import phrases, terms
 from video_context.store import screen_text, stored_segments

@@ -8,7 +8,7 @@ from video_context.core.paging import Paged
 from video_context.core.records import Kind
 from video_context.core.settings import Settings
 from video_context.core.words import phrases
-from video_context.search import coverage, fusion, moments, operators, retrievers
+from video_context.search import coverage, fusion, moments, query_operators, retrievers
 from video_context.search import query as queries
 from video_context.search.catalog import CatalogCache
 from video_context.search.lookup import Lookup
@@ -85,9 +85,9 @@ class Searcher:
         page = moments.ranked(lookup, self._retrievers, ranking.rows, phrase, offset, limit)
         hits = self._hits(page.moments)
 
-        notes = [operators.warning(quoted) for quoted in queries.quotations(typed)]
+        notes = [query_operators.warning(quoted) for quoted in queries.quotations(typed)]
         if not query.whole:
-            notes.append(operators.NO_WORDS)
+            notes.append(query_operators.NO_WORDS)
         if not hits:
             notes.append("Nothing matches.")
         elif ranking.weak:
@@ -126,10 +126,10 @@ class Searcher:
     def _exact(self, lookup: Lookup, typed: str, offset: int, limit: int) -> Paged[SearchResults]:
         if phrase := phrases.phrase(typed):
             page = moments.mentions(lookup, self._retrievers, phrase, offset, limit)
-            note = operators.warning(typed)
+            note = query_operators.warning(typed)
         else:
             page = MentionPage([], Counter())
-            note = operators.NO_WORDS
+            note = query_operators.NO_WORDS
         by_video = self._counts_by_video(page.counts)
         hits = self._hits(page.moments)
         total = page.counts.total()

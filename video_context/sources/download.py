@@ -15,7 +15,7 @@ from video_context.core.records import MediaFormat, Metadata, Progress
 from video_context.core.settings import Settings
 from video_context.media import probe
 from video_context.media.probe import Media
-from video_context.sources import cookies, guard, javascript, refusals, urls, video_info, ytdlp_adapter
+from video_context.sources import address_guard, cookies, javascript, site_errors, urls, video_info, ytdlp_adapter
 from video_context.sources.captions import caption_tracks
 from video_context.sources.captions.caption_tracks import CaptionTrack, TrackContent
 from video_context.sources.sidecars import CAPTION_EXTENSIONS
@@ -250,8 +250,8 @@ class Download:
         try:
             with ExitStack() as stack:
                 if options.guarded:
-                    stack.enter_context(guard.public_only())
-                    guard.check_host(urlsplit(self._url).hostname or "", resolve=True)
+                    stack.enter_context(address_guard.public_only())
+                    address_guard.check_host(urlsplit(self._url).hostname or "", resolve=True)
                 yield stack.enter_context(ytdlp_adapter.open_session(options, report, extra_options))
         except Exception as error:
-            raise refusals.translate(error, self._url) from None
+            raise site_errors.translate(error, self._url) from None

@@ -222,10 +222,12 @@ def rewrite_errors(db: Database, rewrite: Callable[[str], str], subject: str | N
     for table in ("jobs", "batch_items"):
         where = "error IS NOT NULL" if subject is None else "error IS NOT NULL AND subject = ?"
         values = [] if subject is None else [subject]
-        for (old,) in db.query(f"SELECT DISTINCT error ->> 'detail' FROM {table} WHERE {where}", *values):
+        key = "id" if table == "jobs" else "batch, position"
+        for old, *place in db.query(f"SELECT error ->> 'detail', {key} FROM {table} WHERE {where}", *values):
             new = rewrite(old)
             if new != old:
-                sql = f"UPDATE {table} SET error = json_set(error, '$.detail', ?) WHERE error ->> 'detail' = ?"
-                db.query(sql, new, old)
+                marks = ", ".join("?" * len(place))
+                sql = f"UPDATE {table} SET error = json_set(error, '$.detail', ?) WHERE ({key}) = ({marks})"
+                db.query(sql, new, *place)
                 changed = True
     return changed

@@ -43,7 +43,7 @@ class Notebook(Database):
         CREATE TABLE edit_steps(
             edit TEXT REFERENCES edits ON DELETE CASCADE, revision INTEGER,
             key TEXT,                               -- the caller's idempotency key
-            body TEXT NOT NULL,                     -- JSON: edit/log.py
+            body TEXT NOT NULL,                     -- JSON: edit/edit_log.py
             PRIMARY KEY(edit, revision), UNIQUE(edit, key)
         );
         """,
@@ -54,9 +54,9 @@ class Notebook(Database):
         -- What must outlast the cache: which file an id stands for, pins, collections, and text that is at risk.
         CREATE TABLE kept_videos(
             video_id TEXT PRIMARY KEY, content_id TEXT NOT NULL, title TEXT NOT NULL,
-            source TEXT NOT NULL,                   -- JSON: Origin in video.py
+            source TEXT NOT NULL,                   -- JSON: Origin in video_record.py
             pinned INTEGER NOT NULL DEFAULT 0,
-            text BLOB                               -- compressed JSON: SavedText in kept.py
+            text BLOB                               -- compressed JSON: SavedText in retained.py
         );
         CREATE INDEX kept_videos_by_content ON kept_videos(content_id);
         CREATE TABLE kept_collections(

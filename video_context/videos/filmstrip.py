@@ -13,7 +13,7 @@ from video_context.core import clock
 from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import Span
 from video_context.core.settings import Settings, usable_cores
-from video_context.media import frames, picture, sheet
+from video_context.media import contact_sheets, frames, picture
 from video_context.media.picture import Image
 from video_context.sources import frame, naming
 from video_context.store import screen_text, videos
@@ -70,7 +70,9 @@ def make(db: Database, settings: Settings, video: Video, span: Span) -> Filmstri
         video_id=video.id,
         tiles=[round(tile.time, 3) for tile in chosen],
         note="There are more distinct pictures than fit. Narrow the range to see them." if is_incomplete else None,
-        image=picture.jpeg(sheet.contact_sheet([(_label(tile.time, end - start), tile.image) for tile in chosen])),
+        image=picture.jpeg(
+            contact_sheets.contact_sheet([(_label(tile.time, end - start), tile.image) for tile in chosen])
+        ),
     )
 
 
@@ -79,7 +81,7 @@ def _candidates(db: Database, settings: Settings, video: Video, keyframe_times: 
     path = videos.keyframe_file(db, video)
 
     def tile(time: float, image: Image) -> _Tile:
-        fitted = sheet.fitted(image, sheet.LARGEST_TILE)
+        fitted = contact_sheets.fitted(image, contact_sheets.LARGEST_TILE)
         return _Tile(
             max(time, start), fitted, cv2.resize(fitted, PARAMETERS.compared_size, interpolation=cv2.INTER_AREA)
         )

@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 from video_context.core.errors import VideoContextError, as_coded
-from video_context.core.layout import reading_order
 from video_context.core.paging import Paged
+from video_context.core.reading_order import reading_order
 from video_context.core.records import Box
 from video_context.core.settings import Settings
 from video_context.extractors.screen import ocr, still

@@ -52,7 +52,7 @@ def load(settings: Settings, language: str | None, fetching: ModelProgress) -> t
 
 def _load_for_language(settings: Settings, language: str | None, fetching: ModelProgress) -> Engine:
     from video_context.extractors.screen.easy import EasyOcr
-    from video_context.extractors.screen.rapid import RapidOcr
+    from video_context.extractors.screen.rapidocr_engine import RapidOcr
 
     home = settings.models_dir
     if settings.ocr_backend == "easyocr":

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import cv2
 
-from video_context.core.layout import reading_order
 from video_context.core.prefetch import prefetch
+from video_context.core.reading_order import reading_order
 from video_context.core.records import Progress, ScreenLine
 from video_context.core.settings import usable_cores
 from video_context.extractors.screen.changes import ChangeDetector, View

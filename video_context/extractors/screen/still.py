@@ -7,7 +7,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from video_context.core.layout import reading_order
+from video_context.core.reading_order import reading_order
 from video_context.core.records import OcrLine
 from video_context.core.settings import usable_cores
 from video_context.extractors.screen import changes

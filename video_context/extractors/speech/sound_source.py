@@ -12,7 +12,7 @@ from video_context.core.errors import VideoContextError, failing_as
 from video_context.core.records import AudioTrack, ModelProgress, Progress, Segment, Span, track_delays
 from video_context.core.settings import Settings
 from video_context.extractors.sound.levels import STEP_SECONDS, LevelMeter
-from video_context.extractors.speech import align, languages, tracks, transcribe, whisper, windows
+from video_context.extractors.speech import align, languages, track_choice, transcribe, whisper, windows
 from video_context.extractors.speech.speech_blocks import split_into_blocks
 from video_context.extractors.speech.whisper import DecodedWindow, DetectedLanguage, Whisper
 from video_context.extractors.speech.windows import Window
@@ -75,7 +75,7 @@ class SoundSource:
         if options.known_tracks:
             return options.known_tracks
         media = self.recording.sound(options.language)
-        return tracks.choose(media, options.language, options.asked_tracks, self._detect_language, self.progress)
+        return track_choice.choose(media, options.language, options.asked_tracks, self._detect_language, self.progress)
 
     @property
     def has_sound(self) -> bool:
@@ -86,7 +86,7 @@ class SoundSource:
         """Return consecutive blocks at 16 kHz, with a column for each channel of the tracks in use."""
         media = self.recording.sound(self.options.language)
         numbers = [track.number for track in self.tracks if track.used]
-        streams = tracks.streams(media, numbers, track_delays(self.tracks))
+        streams = track_choice.streams(media, numbers, track_delays(self.tracks))
         return self.read_channels(media.path, streams, start, end, self.damage)
 
     def levels(self, start: float = 0, end: float = math.inf) -> bytes:

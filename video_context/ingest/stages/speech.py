@@ -19,7 +19,7 @@ from video_context.store.video_record import Video
 if TYPE_CHECKING:
     from video_context.extractors.speech.transcript_builder import TranscriptUpdate
     from video_context.ingest.stage_media import StageMedia
-    from video_context.ingest.transcript_saving import TranscriptPlan
+    from video_context.ingest.transcript_replacement import TranscriptPlan
 
 
 def _choose_whisper(settings: Settings) -> list[Pin | str]:
@@ -70,11 +70,11 @@ class SpeechStage(Stage):
         return transcript_state.why_stale(state.video, state.video.transcript, state.options)
 
     def prepare(self, context: StageContext) -> "TranscriptPlan":
-        from video_context.ingest import corrector, transcript_saving
+        from video_context.ingest import correction_rules, transcript_replacement
 
         corrections = annotations.corrections(context.notebook, None) if context.options.use_glossary else []
-        glossary = corrector.glossary(corrections, videos.collections_of(context.db, context.video.key))
-        return transcript_saving.plan(
+        glossary = correction_rules.glossary(corrections, videos.collections_of(context.db, context.video.key))
+        return transcript_replacement.plan(
             context.video.transcript, context.options, context.is_outdated(self), context.captions_signature(), glossary
         )
 
@@ -89,10 +89,10 @@ class SpeechStage(Stage):
                 yield _Part(plan, [update])
 
     def save(self, context: StageContext, part: _Part) -> None:
-        from video_context.ingest import notebook_sync, transcript_saving
+        from video_context.ingest import notebook_sync, transcript_replacement
 
         db, last = context.db, part.updates[-1]
-        if transcript_saving.store(db, context.video, part.plan, part.updates):
+        if transcript_replacement.store(db, context.video, part.plan, part.updates):
             context.invalidate_dependents(self)
             if last.levels is not None:  # Whisper has had all of the sound decoded, and it was measured on the way.
                 context.store(context.stages["levels"], [last.levels])
@@ -101,9 +101,9 @@ class SpeechStage(Stage):
             context.on_rate_limit()
 
     def clear(self, db: Database, video: Video) -> None:
-        from video_context.ingest import transcript_saving
+        from video_context.ingest import transcript_replacement
 
-        transcript_saving.remove(db, video)
+        transcript_replacement.remove(db, video)
         videos.update(db, video, transcript=None)
 
 

@@ -106,8 +106,8 @@ class VectorsStage(Stage):
         identity = choices.embed_identity(model)
 
         def embed_here(texts: list[str]) -> embedding.Vectors:
-            """Embed what a correction has changed meanwhile."""
-            return embedding.load(context.settings, model, lambda *_: None).embed(texts)
+            """Embed what a correction has changed meanwhile. The index is locked, so nothing is downloaded."""
+            return embedding.load(context.settings, model).embed(texts)
 
         vectors_of = partial(indexing.reusing, output.by_text, embed_here)
         lacking = passages.kinds_lacking_vectors(db, key, TEXT_SPACE, identity)

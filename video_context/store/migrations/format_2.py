@@ -1,7 +1,7 @@
 """Format 2 of the index: the outcome of each video's ingest, and evictions."""
 
 SQL = """
-ALTER TABLE videos ADD COLUMN failure TEXT;  -- JSON: see video.py
+ALTER TABLE videos ADD COLUMN failure TEXT;  -- JSON
 UPDATE videos SET failure = (
     SELECT json_object('stage', state, 'code', error_code, 'detail', error_detail) FROM jobs
     WHERE subject = videos.id AND error_code IS NOT NULL AND request ->> 'speech'

@@ -56,8 +56,8 @@ INSERT INTO jobs
 DROP TABLE untyped_jobs;
 
 -- How an ingest ended is its job's to say, now that no other job takes that one's place.
-INSERT OR IGNORE INTO jobs(kind, subject, payload, settings, retry_hint, state, error, queued_at, ended_at)
-    SELECT 'ingest', id, '{"stages": []}', '{}', '', failure ->> 'stage', json_remove(failure, '$.stage'), 0, 0
+INSERT OR IGNORE INTO jobs(kind, subject, payload, settings, retry_hint, state, error, progress, queued_at, ended_at)
+    SELECT 'ingest', id, '{"stages": []}', '{}', '', failure ->> 'stage', json_remove(failure, '$.stage'), 1, 0, 0
     FROM videos WHERE failure IS NOT NULL;
 DROP INDEX failed_videos;
 ALTER TABLE videos DROP COLUMN failure;
@@ -71,6 +71,8 @@ UPDATE batch_items SET error = json_object('code', error_code, 'detail', error_d
 ALTER TABLE batch_items DROP COLUMN error_code;
 ALTER TABLE batch_items DROP COLUMN error_detail;
 UPDATE jobs SET error = json_set(error, '$.retryable', json('true'))
+    WHERE error ->> 'code' IN ('NETWORK', 'INGEST_INTERRUPTED');
+UPDATE batch_items SET error = json_set(error, '$.retryable', json('true'))
     WHERE error ->> 'code' IN ('NETWORK', 'INGEST_INTERRUPTED');
 
 -- Which version of each stage made a video's results. All that is stored so far is of the first.

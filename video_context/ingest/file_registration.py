@@ -66,9 +66,8 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
     transcript, source = video.transcript, video.source
     moved = source.seen_at(place.locator, place.stamp)
     is_elsewhere = place.locator != source.locator and paths.stamp(paths.from_uri(source.locator)) == source.stamp
-    if is_elsewhere and job_queue.is_under_way(
-        db, video.id
-    ):  # The job stays with its own file, and that file's captions.
+    if is_elsewhere and job_queue.is_under_way(db, video.id):
+        # The job stays with its own file, and that file's captions.
         return videos.update(db, video, source=moved.seen_at(source.locator, source.stamp))
     if (
         transcript
