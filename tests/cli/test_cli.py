@@ -110,6 +110,7 @@ def test_an_engine_without_its_extra_gives_the_install_command(open_library, tmp
     assert "--extra torch" in next(check.fix for check in library.doctor().checks if check.name == "engines")
 
 
+@pytest.mark.slow
 def test_a_damaged_model_is_found_and_replaced_and_old_pins_go(demo, open_library, tmp_path):
     home = tmp_path / "models"
     embedder, reader = (manifest.pins()[name] for name in (choices.DEFAULT_EMBED_MODEL, choices.DEFAULT_OCR_MODEL))

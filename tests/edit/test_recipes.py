@@ -163,6 +163,7 @@ def test_a_cut_through_a_word_fails_the_check(lasting, video, tmp_path):
     assert problem.kind == "cut_off" and "'certificate'" in problem.detail
 
 
+@pytest.mark.slow
 def test_a_real_word_keeps_the_syllable_that_whisper_gave_to_the_next(lasting, shared):
     """The word before the quote sounds until 6.40 s, and the quote starts at 6.88 s."""
     take = ingest(lasting, shared / "recordings" / "takes" / "take4.mp4", visual=False, embed=False).video_id

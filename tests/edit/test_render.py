@@ -114,6 +114,7 @@ def test_copying_goes_on_after_dropped_frames(lasting, source, tmp_path):
     assert json.loads(Path(state.receipt).read_text())["frames"]["copied"] > 500
 
 
+@pytest.mark.slow
 def test_a_partly_copied_render_plays_to_its_end_in_chromium(lasting, source, tmp_path, browser):  # noqa: F811
     rendered(lasting, edited(lasting, [(source, 10.3, 14), (source, 2.2, 6)]), path := tmp_path / "out.mp4")
     (tmp_path / "page.html").write_text('<video muted src="out.mp4">')
@@ -330,6 +331,7 @@ def test_a_stopped_render_leaves_nothing(lasting, source, tmp_path, how):
     assert newer.staging.exists()
 
 
+@pytest.mark.slow
 def test_a_url_is_fetched_again_for_a_render(open_library, site, tmp_path):
     site.pages["/a.mp4"] = clips.numbered(tmp_path / "a.mp4", 4, 25).read_bytes()
     done = run(

@@ -106,6 +106,7 @@ def test_the_asked_language_picks_among_real_untagged_tracks(lasting, shared, tm
     assert "customers" in text and text.isascii()
 
 
+@pytest.mark.slow
 def test_both_sides_of_a_call_are_transcribed_also_where_they_overlap(lasting, tmp_path):
     path = voices.write(
         tmp_path / "call.mka", speech(17, customers=0), speech(17, certificate=4), options="-metadata:s:a:1 title=Guest"
@@ -239,6 +240,7 @@ def test_a_channel_is_not_silenced_for_how_it_begins(tmp_path, case):
     assert audio.timecode_channels(voices.write(tmp_path / "a.wav", NOT_TIMECODE[case]()), 0) == (False,)
 
 
+@pytest.mark.slow
 def test_timecode_beside_a_voice_stays_out_of_the_silence_cuts_and_the_render(lasting, tmp_path):
     path = voices.write(
         tmp_path / "a.m4a", [0.3 * speech(12, customers=0), timecode(12)], codec="aac", options="-ar 48000"
@@ -293,6 +295,7 @@ def test_a_voice_that_reaches_two_unrelated_channels_is_written_once(lasting, tm
     assert said(lasting, ingest(lasting, voices.write(tmp_path / "a.wav", both)).video_id).count("customers") == 1
 
 
+@pytest.mark.slow
 def test_the_first_words_after_music_are_heard_where_they_are_said(lasting, shared, tmp_path):
     clips = (
         shared / "speech/librispeech/533-1066-0004.flac",

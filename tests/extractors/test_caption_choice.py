@@ -127,6 +127,7 @@ def test_captions_are_sampled_where_their_dialogue_begins_and_ends():
     assert caption_checks.edge_spans(cues, 300, 30) == [(99, 129), (270, 300)]
 
 
+@pytest.mark.slow
 def test_captions_of_a_longer_cut_are_not_used_when_their_end_falls_on_music(lasting, tmp_path):
     sound = voices.speech(50, customers=0, deadline=32)
     path = tmp_path / "a.wav"
@@ -148,6 +149,7 @@ def test_captions_from_before_a_late_cut_are_not_used(lasting, shared, tmp_path)
     assert status.capabilities.transcript.source == "whisper" and "another cut" in status.notes[0]
 
 
+@pytest.mark.slow
 def test_the_spoken_language_wins_and_a_translation_is_used_only_when_asked_for(lasting, tmp_path):
     for tag, cue in (("de", "Guten Morgen."), ("en", OPENING), ("en.forced", "Sign"), ("fr", "Bonjour.")):
         (tmp_path / f"a.{tag}.vtt").write_text(making.vtt([(0, 6.5, cue)]))

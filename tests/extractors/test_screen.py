@@ -16,7 +16,16 @@ def lines_at(library, video, time):
     return [line.text for line in library.peek_frame(video, time, return_image=False).ocr]
 
 
-@pytest.mark.parametrize("make", screens.ALL, ids=lambda make: make.__name__)
+SLOW_SCREENS = (screens.ultra_hd, screens.shaking, screens.distractions)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        pytest.param(make, id=make.__name__, marks=[pytest.mark.slow] if make in SLOW_SCREENS else [])
+        for make in screens.ALL
+    ],
+)
 def test_every_line_is_found_once_with_its_span(lasting, tmp_path, make):
     scene = make(1)
     status = ingest(lasting, making.film(tmp_path / "scene.mp4", scene.picture_at, scene.seconds))

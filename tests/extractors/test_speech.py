@@ -84,6 +84,7 @@ def test_speech_stays_in_its_language_when_that_changes(lasting, shared, tmp_pat
     assert any("\u3040" <= character <= "\u30ff" for character in text)
 
 
+@pytest.mark.slow
 def test_a_sentence_that_was_decoded_in_the_wrong_language_is_decoded_again_in_its_own():
     model = voices.whisper_model()
     encoded = model.encode((windows.Piece(0, voices.speech(5.3, deadline=0)),))
@@ -127,6 +128,7 @@ def test_a_quiet_voice_after_a_loud_one_is_heard(lasting, shared, tmp_path):
     assert {"blood", "terrain", "causé"} <= set(words(said(lasting, ingest(lasting, path).video_id)))
 
 
+@pytest.mark.slow
 def test_a_short_phrase_that_whisper_passes_over_is_decoded_again():
     class Inattentive(Whisper):
         def decode(self, batch, *arguments):

@@ -46,6 +46,7 @@ def test_a_list_on_stdin_may_come_from_notepad(library, folder):
     assert [video.pinned for video in library.list_videos("picked").videos] == [True, True]
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_batch_and_the_same_command_resumes(library, tmp_path):
     for number in range(5):
         making.ffmpeg("-i", making.DEMO, f"-c copy -metadata comment={number}", tmp_path / f"{number}.mp4")

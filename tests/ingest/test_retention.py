@@ -301,7 +301,7 @@ def test_looking_rules_up_by_their_words_gives_what_searching_everything_does(cu
         rule = Correction(
             start=0, end=None, find=find, replace=replace, speaker=None, was_speaker=None, collections=[], created_at=0
         )
-        assert quick.apply(rule) == plain.apply(rule) and quick.segments == plain.said
+        assert quick.apply(rule) == plain.apply(rule) and quick.segments == plain.segments
 
 
 def test_a_gopros_chapters_stay_with_their_recording():

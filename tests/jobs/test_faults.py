@@ -109,6 +109,7 @@ def test_a_crashed_worker_is_a_coded_error_that_doctor_finds_too(library):
     ) and "Ingest again" in status.error.detail
 
 
+@pytest.mark.slow
 def test_a_hung_decoder_is_ended(open_library, tmp_path):
     (hanging := tmp_path / "ffmpeg").write_text("#!/bin/sh\nexec sleep 8\n")
     hanging.chmod(0o755)
@@ -119,6 +120,7 @@ def test_a_hung_decoder_is_ended(open_library, tmp_path):
     assert status.error.code == "INGEST_INTERRUPTED" and "VCM_STALL_SECONDS" in status.error.detail
 
 
+@pytest.mark.slow
 def test_a_forced_ingest_that_fails_keeps_the_old_index(open_library, talk):
     library = open_library()
     video = ingest(library, talk).video_id
@@ -136,12 +138,14 @@ def test_deleting_a_video_cancels_its_job(library, tmp_path):
     assert library.list_videos().count == 0 and not sql(library, "SELECT 1 FROM segments")
 
 
+@pytest.mark.slow
 def test_a_second_caller_can_ask_a_running_job_for_more(library, talk):
     library.ingest_video(talk, visual=False, embed=False)
     can = ingest(library, talk).capabilities
     assert can.frames.available and can.semantic_search.available
 
 
+@pytest.mark.slow
 def test_fifty_ingests_at_once_queue_up_behind_a_few_workers(library, tmp_path):
     with ThreadPoolExecutor(4) as pool:
         paths = list(pool.map(lambda n: making.captioned(tmp_path / f"{n}.mkv", [f"Talk number {n}."]), range(50)))

@@ -177,6 +177,7 @@ def test_a_correction_reaches_search_and_exports_and_survives_a_new_ingest(libra
     assert "cube or netties" in said(library, talk)
 
 
+@pytest.mark.slow
 def test_whisper_gets_the_glossary_only_when_asked(library, talk, tmp_path):
     making.ffmpeg("-t 7 -i", making.DEMO, "-vn", path := tmp_path / "a.flac")
     ingest(library, talk, collection="team", visual=False)

@@ -123,6 +123,7 @@ def test_a_truncated_file_yields_what_is_there_and_says_how_much(lasting, tmp_pa
     assert 5 < lasting.get_video_timeline(path).duration_seconds < 20
 
 
+@pytest.mark.slow
 def test_damage_in_the_middle_costs_only_the_middle(lasting, tmp_path):
     data = bytearray(making.DEMO.read_bytes())
     data[130_000:170_000] = bytes(40_000)

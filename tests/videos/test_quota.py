@@ -64,6 +64,7 @@ def test_an_oversized_result_is_kept_with_a_warning_until_the_next(open_library,
     assert titles(library) == ["1"]
 
 
+@pytest.mark.slow
 def test_a_batch_stops_rather_than_evict_its_own_videos(open_library, clips):
     library = open_library(max_cache_gb=0.0004)
     status = ingest(library, clips[0].parent)

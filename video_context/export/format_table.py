@@ -28,7 +28,7 @@ FORMATS = {
     "vtt": FileFormat("subtitles:as_vtt", word_times=True),
     "json": FileFormat("plain:as_json", word_times=True),
     "csv": FileFormat("plain:as_csv"),
-    "docx": FileFormat("word:as_docx", slides=True, binary=True),
+    "docx": FileFormat("word_document:as_docx", slides=True, binary=True),
     "html": FileFormat("prose:as_html", slides=True, other_extensions=("htm",)),
 }
 

@@ -51,7 +51,7 @@ def load(settings: Settings, language: str | None, fetching: ModelProgress) -> t
 
 
 def _load_for_language(settings: Settings, language: str | None, fetching: ModelProgress) -> Engine:
-    from video_context.extractors.screen.easy import EasyOcr
+    from video_context.extractors.screen.easyocr_engine import EasyOcr
     from video_context.extractors.screen.rapidocr_engine import RapidOcr
 
     home = settings.models_dir

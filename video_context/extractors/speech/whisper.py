@@ -307,7 +307,7 @@ def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | No
     note = f"{state.problem}. {state.hint}" if state.problem else None
     if cuda:
         try:
-            whisper = _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=True)
+            whisper = _open_on_gpu(settings, fetching)
             return whisper, whisper.note
         except (RuntimeError, ValueError) as error:
             logger.debug("Whisper is loaded on the CPU, because the GPU failed with %r.", error)
@@ -319,6 +319,19 @@ def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | No
             raise
     logger.debug("The CPU's smaller model cannot be downloaded, so the GPU's model runs on the CPU.")
     return _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=False), note
+
+
+def _open_on_gpu(settings: Settings, fetching: ModelProgress) -> Whisper:
+    """Return the GPU's model, or the CPU's smaller one on the GPU if only that can be had."""
+    try:
+        return _open(choices.asr_model(settings, cuda=True), settings, fetching, cuda=True)
+    except VideoContextError as error:
+        smaller = choices.asr_model(settings, cuda=False)
+        is_installed = isinstance(smaller, manifest.Pin) and smaller.folder(settings.models_dir).exists()
+        if error.code != "NETWORK" or not is_installed:
+            raise
+    logger.debug("The GPU's model cannot be downloaded, so the CPU's smaller one runs on the GPU.")
+    return _open(smaller, settings, fetching, cuda=True)
 
 
 def _open(model: manifest.Pin | str, settings: Settings, fetching: ModelProgress, cuda: bool) -> Whisper:
