@@ -202,8 +202,10 @@ def test_four_servers_and_32_clients_share_one_library(library, tmp_path, second
 def test_a_full_disk_is_named_and_loses_nothing(library, talk, tmp_path):
     video = ingest(library, talk).video_id
     before, big = contents(library, video), making.captioned(tmp_path / "big.mkv", screens.sentences(1, 3000, 12), 4)
+    # There is room to claim the job and to record its failure, and none for its transcript.
+    limit = (library.settings.root / "index.sqlite-wal").stat().st_size + 200_000
     for worker in workers(library):
-        worker.rlimit(resource.RLIMIT_FSIZE, (600_000, 600_000))
+        worker.rlimit(resource.RLIMIT_FSIZE, (limit, limit))
     status = ingest(library, big, embed=False, visual=False)
     assert status.stage == "error" and "disk" in status.error.detail and contents(library, video) == before
     assert status.video_id in next(check.detail for check in library.doctor().checks if check.name == "jobs")
