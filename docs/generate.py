@@ -1,6 +1,7 @@
 """Write the reference pages from the code: `uv run python -m docs.generate`."""
 
 import json
+import math
 from pathlib import Path
 from types import UnionType
 from typing import get_args, get_origin, get_type_hints
@@ -14,6 +15,7 @@ from video_context.core.paging import Paged
 
 HERE = Path(__file__).parent
 MARK = "<!-- Everything below is written by docs/generate.py. -->"
+LARGEST_SHOWN_LIMIT = 10_000  # Larger ones only keep out nonsense.
 
 
 def kind(schema):
@@ -21,6 +23,8 @@ def kind(schema):
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if "anyOf" in schema:
         return " or ".join(dict.fromkeys(map(kind, schema["anyOf"])))
+    if schema.get("maximum", math.inf) <= LARGEST_SHOWN_LIMIT:
+        return f"{schema['type']}, at most {schema['maximum']:g}"
     return f"list of {kind(schema['items'])}" if schema["type"] == "array" else schema["type"]
 
 

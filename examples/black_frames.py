@@ -1,7 +1,14 @@
 """A whole stage: it finds where the picture is black. docs/architecture.md says how to add it."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from video_context.core.records import Event
 from video_context.ingest.stage import EventStage
+from video_context.store.video_record import Video
+
+if TYPE_CHECKING:
+    from video_context.ingest.stage_media import StageMedia
 
 _BRIGHTEST_BLACK = 24  # of 255
 
@@ -10,7 +17,7 @@ class BlackFramesStage(EventStage):
     name = "black"
     reads = "picture"
 
-    def find_events(self, media, video):
+    def find_events(self, media: "StageMedia", video: Video) -> Iterator[Event]:
         if not media.picture:
             return
         black_since = None

@@ -160,3 +160,10 @@ def test_verbose_traces_the_workers_choices_and_only_when_asked(library, tmp_pat
     before = [path.read_bytes() for path in logs]
     quiet = run(library, "ingest", making.captioned(tmp_path / "b.mkv", ["Hello."]), "--no-visual", "--no-embed")
     assert (quiet.returncode, quiet.stderr) == (0, "") and [path.read_bytes() for path in logs] == before
+
+
+def test_verbose_shows_how_the_best_hits_were_scored(library, tmp_path):
+    talk = making.captioned(tmp_path / "a.mkv", ["The heron waits for a fish."])
+    library.wait(library.ingest_video(talk, visual=False, embed=False).video_id)
+    trace = run(library, "search", "heron fish", "--verbose").stderr
+    assert "'The heron waits for a fish.' scores" in trace and "100% of the query's words" in trace

@@ -122,6 +122,8 @@ def test_tighten_takes_a_folder_of_takes_in_order_and_reuses_finished_work(lasti
     making.ffmpeg("-ss 20 -i", making.DEMO, takes / "take 10.mp4")
     plan = json.loads(run(lasting, "tighten", takes, "--dry-run", "--json").stdout)
     assert plan["seconds_saved"] > 1 and plan["edit_id"] not in lasting.get_edit().edits
+    found = lasting.search_videos("greeting", str(takes))
+    assert found.hits and not found.semantic_search.note
     command = "tighten", takes, "-o", (out := tmp_path / "out.mp4"), "--captions"
     assert "no problems" in run(lasting, *command).stdout
     assert words(out.with_suffix(".srt").read_text().split("\n")[2])[:2] == ["good", "morning"]

@@ -22,7 +22,7 @@ def pretend_gpu(monkeypatch, open_on_gpu):
 
     monkeypatch.setattr(faster_whisper, "WhisperModel", open_model)
     monkeypatch.setattr(choices, "cuda_state", lambda: choices.CudaState(True))
-    monkeypatch.setattr(whisper, "_warm_models", WarmCache())
+    monkeypatch.setattr(whisper, "_warm_models", WarmCache("speech"))
 
 
 def run_out_of_memory(*_, **__):

@@ -107,25 +107,17 @@ def test_it_runs_on_the_cluster_where_stages_share_one_download(open_library, pa
 
 DARK_STAGE = """
 from video_context.core.records import Passage
-from video_context.ingest.stages.black_frames import BlackFramesStage
+from video_context.ingest.stage import PassageStage
+from video_context.ingest.stages import black_frames
 
 
-class DarkStage(BlackFramesStage):
+class DarkStage(PassageStage):
     name = "dark"
-    on_demand = False
-    searchable = True
-    facts = ()
+    reads = "picture"
 
-    def save(self, context, output):
-        from video_context.ingest import indexing
-
-        found = [Passage(event.start, event.end, "The picture is black.") for event in output]
-        indexing.store_passages(context.db, context.video.key, self.name, found)
-
-    def clear(self, db, video):
-        from video_context.ingest import indexing
-
-        indexing.clear_passages(db, video.key, self.name)
+    def find_passages(self, media, video):
+        for event in black_frames.STAGE.find_events(media, video):
+            yield Passage(event.start, event.end, "The picture is black.")
 
 
 STAGE = DarkStage()

@@ -1,5 +1,6 @@
 """Planning, versions and shared decodes."""
 
+import json
 import math
 import os
 import shutil
@@ -108,6 +109,17 @@ def test_a_forced_ingest_has_the_scenes_measured_again(library, talk):
     ingest(library, talk, embed=False)
     measure(library, talk, "scenes")
     assert ingest(library, talk, embed=False, force=True).capabilities.stages == ["speech", "screen"]
+
+
+def test_measuring_a_copy_keeps_the_title_and_the_chapters(library, talk, tmp_path):
+    chapters = [{"start_time": 0, "title": "Wading"}]
+    talk.with_suffix(".info.json").write_text(json.dumps({"title": "Herons", "chapters": chapters}))
+    video = ingest(library, talk, embed=False).video_id
+    copy = shutil.copy(talk, tmp_path / "copy.mp4")
+    assert library.ingest_video(copy, embed=False, whisper_fallback=False).cached
+    measure(library, copy, "scenes")
+    overview = library.get_video_timeline(video)
+    assert (overview.title, [chapter.title for chapter in overview.chapters]) == ("Herons", ["Wading"])
 
 
 def test_the_stages_of_a_job_decode_the_picture_once_and_the_sound_once(library, talk, monkeypatch):

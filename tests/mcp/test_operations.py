@@ -40,6 +40,8 @@ def test_a_server_shows_and_runs_only_the_groups_that_it_is_asked_for(library):
         for name in ("delete_video", "purge_notes"):
             with pytest.raises(ToolFailed, match="There is no tool"):
                 call(name, video_id="a")
+        with pytest.raises(ToolFailed, match="group edit, which this server's --tools leaves out"):
+            call("create_edit", name="a")
     assert "'ingest', 'search'" in run(library, "serve", "--tools", "cutting").stderr
 
 

@@ -29,7 +29,7 @@ def picture(result):
 
 def test_every_tool_is_described_and_annotated(tools):
     listed = {tool.name: tool for tool in tools.portal.call(tools.client.list_tools).tools}
-    assert set(CORE.split()) <= set(listed) and len(listed) <= 24
+    assert set(CORE.split()) <= set(listed) and len(listed) <= 26
     for tool in listed.values():
         assert tool.description and all("description" in each for each in tool.input_schema["properties"].values())
     assert listed["delete_video"].annotations.destructive_hint and listed["search_videos"].annotations.read_only_hint

@@ -139,7 +139,7 @@ def test_vectors_are_tracked_for_each_kind_and_space(context, street):
     assert videos.find(db, street.id).embed_model is None
     assert places(search(context, "cat", kind="label")) == [("label", 0)]
     with db.writing():
-        indexing.clear_passages(db, street.key, "label")
+        passages.clear(db, street.key, "label")
     assert search(context, "cat", mode="exact").total == 0
 
 

@@ -111,7 +111,7 @@ def _(found: SearchResults) -> None:
         click.echo()
         table(["MENTIONS", "ID", "TITLE"], [[str(each.count), each.video_id, each.title] for each in found.counts])
     if found.total is not None:
-        click.echo(f"{found.total} in all")
+        click.echo(text.counted(found.total, "mention"))
     if not found.weak:
         note(found.note)
     if found.total is None:
@@ -126,22 +126,23 @@ def _abilities(stored: Capabilities) -> None:
     if origin := ", ".join(filter(None, [transcript.source, transcript.detail, transcript.language])):
         speech += f" ({origin})"
     keyframes = text.counted(stored.frames.count, "keyframe")
-    vectors = stored.semantic_search
+    searchable = "by words and by meaning" if stored.semantic_search.available else "by words only"
     click.echo(f"  speech   {speech}")
     click.echo(f"  screen   {keyframes}, {text.counted(stored.ocr.block_count, 'line')} of text")
-    click.echo(f"  vectors  {vectors.vector_count if vectors.available else 'none'}")
+    click.echo(f"  search   {searchable}")
 
 
 @show_text.register
 def _(state: IngestStatus) -> None:
     stage = f"{state.stage}, {state.progress_pct}%" if state.running else state.stage
     if isinstance(state, IngestStart) and state.cached:
-        stage += " before"
+        stage += ", already indexed"
     click.echo(f"{state.video_id}  {click.style(state.title, bold=True)}  {stage}")
     if state.capabilities and state.stage != "error":
         _abilities(state.capabilities)
     if batch := state.batch:
-        click.echo(f"  {batch.done} of {batch.total} done ({batch.skipped} of them before), {batch.failed} failed")
+        skipped = f" ({batch.skipped} already indexed)" if batch.skipped else ""
+        click.echo(f"  {batch.done} of {batch.total} done{skipped}, {batch.failed} failed")
         click.echo(f"  collection: {batch.collection}")
     problems(state)
 
@@ -197,7 +198,7 @@ def _videos(listed: list[ListedVideo]) -> None:
         for v in listed
     ]
     if rows:
-        table(["ID", "LENGTH", "MB", "STAGE", "TITLE"], rows)
+        table(["ID", "LENGTH", "MB", "STATUS", "TITLE"], rows)
 
 
 @show_text.register
@@ -257,6 +258,8 @@ def _(found: Facts) -> None:
         fields = {name: value for name, value in fact.as_dict().items() if name not in TimeRange.model_fields}
         more = "  ".join(f"{name}={value}" for name, value in fields.items())
         click.echo(f"{clock.precise(fact.start_seconds)}  {clock.precise(fact.end_seconds)}  {more}".rstrip())
+    if not found.facts and not found.note:
+        note(f"No {found.kind} was found.")
     note(found.note)
     more_from(found.next_offset)
 

@@ -40,6 +40,8 @@ def summary(plan: results.CutPlan) -> str:
     """Return a plan in one line: its cuts, the time saved and the length of the result."""
     saved = f", {plan.seconds_saved:.1f} s saved" if plan.seconds_saved else ""
     edit = f" ({plan.edit_id})" if plan.applied else ""
+    if not plan.cut_count:
+        return f"The result is {plan.duration_seconds:.1f} s long{edit}"
     return f"{text.counted(plan.cut_count, 'cut')}{saved}; the result is {plan.duration_seconds:.1f} s long{edit}"
 
 
@@ -64,7 +66,8 @@ def _(render: results.Render) -> None:
     click.echo(render.output)
     if check := render.check:
         problems = text.counted(check.problem_count, "problem") if check.problem_count else "no problems"
-        click.echo(f"  {text.counted(check.join_count, 'join')} checked, {problems}")
+        checked = f"{text.counted(check.join_count, 'join')} checked" if check.join_count else "checked"
+        click.echo(f"  {checked}, {problems}")
         for problem in check.problems[:_SHOWN_PROBLEMS]:
             note(f"  {clock.precise(problem.at_seconds)}  {problem.detail}")
     for path in filter(None, (render.captions, render.contact_sheet, render.receipt)):

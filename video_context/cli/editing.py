@@ -126,9 +126,7 @@ def tighten(sources: tuple[str, ...], keep_fillers: bool, **job: Any) -> None:
     recipe: Recipe = "silences" if keep_fillers else "tighten"
 
     def make_edit(library: Library, name: str, dry_run: bool) -> CutPlan:
-        return library.quick_edit(
-            name, _ingest_all(library, sources, visual=False, embed=False), recipe, dry_run=dry_run
-        )
+        return library.quick_edit(name, _ingest_all(library, sources, visual=False), recipe, dry_run=dry_run)
 
     _run_one_command_edit(make_edit, **job)
 
@@ -143,7 +141,7 @@ def clip(video: str, start: str, end: str, **job: Any) -> None:
     captioned = job["captions"] or job["burn_captions"]
 
     def make_edit(library: Library, name: str, dry_run: bool) -> CutPlan:
-        source = _ingest_all(library, (video,), visual=False, embed=False)[0] if captioned else library.register(video)
+        source = _ingest_all(library, (video,), visual=False)[0] if captioned else library.register(video)
         return library.quick_edit(name, [(source, start, end)], dry_run=dry_run)
 
     _run_one_command_edit(make_edit, **job)
@@ -152,7 +150,8 @@ def clip(video: str, start: str, end: str, **job: Any) -> None:
 @commands.command()
 @click.argument("query")
 @click.argument("sources", nargs=-1)
-@options.from_operation("plan_cuts", "collection", "margin_seconds")
+@options.from_operation("plan_cuts", "collection")
+@click.option("--margin-seconds", type=float, help="Keep this much before and after each match; 1 by default.")
 @_one_command_options
 def supercut(
     query: str, sources: tuple[str, ...], collection: str | None, margin_seconds: float | None, **job: Any
@@ -195,7 +194,11 @@ def show(edit_id: str | None, offset: int, as_json: bool) -> None:
 @options.from_operation("apply_edit_ops", "expected_revision", "idempotency_key")
 @options.as_json
 def apply(edit_id: str, file: IO[bytes], as_json: bool, **arguments: Any) -> None:
-    """Apply a JSON list of operations, from a FILE or stdin."""
+    """Apply a JSON list of operations, from a FILE or stdin.
+
+    For example: [{"op": "add", "video_id": "talk.mp4", "start": 5, "end": 9}]. docs/tool-contract.md lists every
+    operation, under apply_edit_ops.
+    """
     try:
         batch = json.load(file)
     except (ValueError, RecursionError) as error:

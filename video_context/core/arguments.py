@@ -66,7 +66,7 @@ Wait = Annotated[
     AfterValidator(_clamp_wait),
     Field(description=f"Wait this long for the job to end, at most {MOST_WAIT_SECONDS}."),
 ]
-Offset = Annotated[int, Field(ge=0, le=10**9, description="Skip this many; give the last reply's next_offset.")]
+Offset = Annotated[int, Field(ge=0, le=10**9, description="Skip this many, as next_offset says, to see the rest.")]
 CollectionFilter = Annotated[str | None, AfterValidator(_collection), Field(description="Only this collection.")]
 TargetCollection = Annotated[
     str | None, AfterValidator(_collection), Field(description="Add it to the collection of this name.")

@@ -131,7 +131,8 @@ def load(**overrides: Any) -> Settings:
     Raise INVALID_ARGUMENT, naming the variable and where it was set, if a value cannot be used.
     """
     if unknown := overrides.keys() - Settings.model_fields.keys():
-        raise VideoContextError("INVALID_ARGUMENT", f"Unknown setting: {', '.join(sorted(unknown))}.")
+        problem = f"Unknown setting: {', '.join(sorted(unknown))}."
+        raise VideoContextError("INVALID_ARGUMENT", problem, f"The settings are {', '.join(Settings.model_fields)}.")
     assigned = assignments()
     chosen = {VARIABLES[each.variable]: each for each in assigned if each.variable in VARIABLES}
     for variable, field in VARIABLES.items():

@@ -192,11 +192,15 @@ class Assembly:
         if clip.length - lead - tail < _SHORTEST_COPY_FRAMES:
             return {}
         found = h264.copyable(*stream, clip.start + lead / rate, clip.length - lead - tail, rate, sets)
-        return {
-            each.first + lead: each._replace(first=each.first + lead)
-            for each in found
-            if each.length >= _SHORTEST_COPY_FRAMES
-        }
+        long_enough = [each for each in found if each.length >= _SHORTEST_COPY_FRAMES]
+        logger.debug(
+            "The clip from %.3f s has %d runs of frames that start at an IDR frame. %d are copied, having %d or more.",
+            clip.start,
+            len(found),
+            len(long_enough),
+            _SHORTEST_COPY_FRAMES,
+        )
+        return {each.first + lead: each._replace(first=each.first + lead) for each in long_enough}
 
     def _brightness(self, clip: Clip, index: int) -> float:
         rate = float(self.timeline.rate)

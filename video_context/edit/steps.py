@@ -67,7 +67,7 @@ def build_step(context: Context, edit: Edit, batch: list[timeline_ops.Op], reque
                 reason = op.reason and text.clean(op.reason)
                 op = op.model_copy(update={"video_id": sources[name].video_id, "reason": reason})
         except VideoContextError as error:
-            raise timeline.op_error(index, op, error) from None
+            raise timeline.op_error(batch, index, error) from None
         resolved.append(op)
     by_id = {source.video_id: source for source in sources.values()}
     return Step(batch=resolved, sources=list(by_id.values()), request=request)

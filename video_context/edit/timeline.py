@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import count, pairwise
@@ -142,7 +142,7 @@ class Timeline:
             try:
                 self._apply_op(op)
             except VideoContextError as error:
-                raise op_error(index, op, error) from None
+                raise op_error(batch, index, error) from None
         limits.check("The edit's length in seconds", self.seconds(self.length), limits.DURATION_SECONDS, "Shorten it.")
 
     def frame_at(self, time: float | str) -> int:
@@ -393,7 +393,9 @@ def _invalid(problem: str, hint: str | None = None) -> VideoContextError:
     return VideoContextError("INVALID_ARGUMENT", problem, hint)
 
 
-def op_error(index: int, op: timeline_ops.Op, error: VideoContextError) -> VideoContextError:
-    """Return the error with the place in its batch of the operation that caused it."""
-    problem = f"ops[{index}] ({op.op}): {error.problem} Nothing was applied."
+def op_error(batch: Sequence[timeline_ops.Op], index: int, error: VideoContextError) -> VideoContextError:
+    """Return the error with the place of the operation that caused it, if its batch has several."""
+    if len(batch) == 1:
+        return error
+    problem = f"ops[{index}] ({batch[index].op}): {error.problem} Nothing was applied."
     return VideoContextError(error.code, problem, error.hint, error.retryable)

@@ -98,7 +98,7 @@ class TorchEmbedder:
         return np.asarray(vectors, np.float32)
 
 
-_embedders: WarmCache[Embedder] = WarmCache()
+_embedders: WarmCache[Embedder] = WarmCache("embedding")
 
 
 def load(settings: Settings, name: str | None, fetching: ModelProgress | None = None) -> Embedder:

@@ -1,7 +1,7 @@
 """Turning what the stages extract into passages, terms and vectors in the index.
 
-A stage with a new kind of text calls `store_passages` and `clear_passages`, and the vectors stage then embeds
-them. A stage with vectors in a space of its own also calls `store_vectors`.
+A `PassageStage` stores its text with `store_passages`, and the vectors stage then embeds that. A stage with vectors
+in a space of its own also calls `store_vectors`.
 """
 
 import logging
@@ -64,11 +64,6 @@ def store_passages(
     english = _is_english([passage.text for passage in found], default=language in (None, "en"))
     passages.clear(db, video, kind)
     passages.append(db, video, kind, [entry(passage, english) for passage in found], spaces)
-
-
-def clear_passages(db: Database, video: int, kind: Kind) -> None:
-    """Remove a video's passages of one kind, with their vectors in every space, inside the caller's transaction."""
-    passages.clear(db, video, kind)
 
 
 def store_vectors(db: Database, video: int, kind: Kind, space: str, model: str, vectors: Vectors) -> None:
@@ -160,8 +155,9 @@ def _worth_embedding(stored: dict[int, Passage], kind: Kind) -> list[int]:
     if kind != "screen":
         return searchable
     prose = [key for key in searchable if _is_prose(stored[key].text)]
-    logger.debug("Of %d screen lines, %d are prose. With none, every line is embedded.", len(searchable), len(prose))
-    return prose or searchable
+    chosen = prose or searchable
+    logger.debug("Of %d screen lines, %d are prose, and %d get a vector.", len(searchable), len(prose), len(chosen))
+    return chosen
 
 
 def _is_prose(line: str) -> bool:

@@ -8,7 +8,7 @@ from video_context.core.errors import VideoContextError
 from video_context.core.records import MediaFormat, Metadata
 from video_context.ingest import batches, file_registration, pacing, retention, submit
 from video_context.ingest.extraction import Extraction, LocalExtraction
-from video_context.ingest.payloads import read_payload
+from video_context.ingest.payloads import MeasurePayload, read_payload
 from video_context.jobs import payloads
 from video_context.jobs.reporter import Cancelled
 from video_context.jobs.runner import RunningJob
@@ -67,12 +67,22 @@ class JobSource:
         self.extraction.close()
 
     def store_description(self) -> None:
-        """Store what the source says of itself, to which a stage's download may have added."""
+        """Store what the source says of itself, to which a stage's download may have added.
+
+        A measurement of an ingested video updates only its length and its format.
+        """
         found = self.extraction.describe()
         with self._reporter.writing():
             video = self.video
-            known = {"duration": found.about.duration or video.about.duration}
-            about = found.about.model_copy(update={**known, "format": _fuller_format(found.about, video.about)})
+            measured = {
+                "duration": found.about.duration or video.about.duration,
+                "format": _fuller_format(found.about, video.about),
+            }
+            if self._running.job.kind == MeasurePayload.kind and (video.transcript or video.screen):
+                # It may be reading a copy with another name, or without the .info.json that gave the title.
+                videos.update(self._db, video, about=video.about.model_copy(update=measured))
+                return
+            about = found.about.model_copy(update=measured)
             source = video.source.model_copy(update={"provider": found.provider})
             video = videos.update(self._db, video, about=about, source=source)
             videos.set_notes(self._db, video, "source", found.notes)

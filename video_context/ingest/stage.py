@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from video_context.core.errors import Code
-from video_context.core.records import Event, Span
+from video_context.core.records import Event, Passage, Span
 from video_context.core.settings import Settings
 from video_context.ingest.payloads import StageOptions
 from video_context.models.needs import ModelNeed
-from video_context.store import events, stage_results
+from video_context.store import events, passages, stage_results
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
 from video_context.store.video_record import Video
@@ -91,8 +91,8 @@ class Stage(ABC):
     """A stage runs in three steps, of which only the first and the last may touch the store.
 
     `prepare` gathers its inputs. `extract` turns those and the media into outputs, here or on a cluster, so both must
-    be picklable. `save` stores each output. A stage's module is imported at start-up, so it imports numpy, decoders
-    and models only inside its functions.
+    be picklable. `save` stores each output. A stage's module is imported at start-up, so it imports numpy, decoders,
+    models and `indexing` only inside its functions.
     """
 
     name: ClassVar[str]
@@ -189,3 +189,28 @@ class EventStage(Stage):
             Finding(e.start, e.end, {"label": e.label, "score": e.score, "bbox": e.box, "track": e.track})
             for e in events.within(db, video.key, cls.name, span)
         ]
+
+
+class PassageStage(Stage):
+    """A stage that finds timed text, which is searched by words and by meaning under the stage's name."""
+
+    on_demand = False  # A search runs no stage, so the ingest has to.
+    searchable = True
+
+    def extract(self, media: "StageMedia", inputs: Any) -> Iterable[list[Passage]]:
+        """Yield all of the passages as one output."""
+        yield list(self.find_passages(media, inputs))
+
+    @abstractmethod
+    def find_passages(self, media: "StageMedia", video: Video) -> Iterable[Passage]:
+        """Yield the passages that the media holds, in order of time."""
+
+    def save(self, context: StageContext, output: list[Passage]) -> None:
+        """Store the passages. The vectors stage then embeds them."""
+        from video_context.ingest import indexing
+
+        indexing.store_passages(context.db, context.video.key, self.name, output)
+
+    def clear(self, db: Database, video: Video) -> None:
+        """Remove the passages, with their vectors."""
+        passages.clear(db, video.key, self.name)

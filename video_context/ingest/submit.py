@@ -98,7 +98,8 @@ class Submitter:
         if urls.YOUTUBE_ID.fullmatch(bare):
             return self._submit_url(urls.watch_url(bare))
         problem = f"There is no file at {text.readable(path)[:_PATH_CHARACTERS]}."
-        raise VideoContextError("FILE_NOT_FOUND", problem, "Give its full path.")
+        hint = "Check the path." if Path(bare).is_absolute() else "Give its full path."
+        raise VideoContextError("FILE_NOT_FOUND", problem, hint)
 
     def submit_batch(self, names: list[str], default_collection: str | None = None) -> Submitted:
         """Queue a job that lists and names the sources, which may take long."""

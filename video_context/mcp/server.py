@@ -16,7 +16,7 @@ from mcp.server.stdio import stdio_server
 
 from video_context.core import arguments
 from video_context.core.errors import VideoContextError, as_coded
-from video_context.core.operations import DEFAULT_TOOL_GROUPS, Operation, ToolGroup, tools_in
+from video_context.core.operations import DEFAULT_TOOL_GROUPS, OPERATIONS, Operation, ToolGroup, tools_in
 from video_context.core.results import Failure, ImageResult, Result
 from video_context.library import Library, call
 from video_context.mcp.wording import with_limits_in_words
@@ -79,9 +79,10 @@ def create(library: Callable[[], Library], groups: Sequence[ToolGroup] = DEFAULT
 
     def call_operation(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         if name not in shown:
-            raise VideoContextError(
-                "INVALID_ARGUMENT", f"There is no tool {name!r:.60}.", f"There are {', '.join(shown)}."
-            )
+            hint = f"There are {', '.join(shown)}."
+            if name in OPERATIONS and (group := OPERATIONS[name].group):
+                hint = f"It is in the group {group}, which this server's --tools leaves out. {hint}"
+            raise VideoContextError("INVALID_ARGUMENT", f"There is no tool {name!r:.60}.", hint)
         return _reply(call(library(), shown[name], arguments, paged=True))
 
     async def list_tools(*_: object) -> types.ListToolsResult:

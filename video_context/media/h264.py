@@ -1,6 +1,5 @@
 """Finding the stretches of an H.264 source that can be copied as they are."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -16,8 +15,6 @@ DELAY = 5  # frames by which decoding runs ahead of showing, in everything that 
 DEEPEST_REORDERING = 16  # frames, in any codec
 _IDR = 5  # NAL unit types
 _DELIMITER = 9
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -152,9 +149,7 @@ def copyable(path: Path, index: int, start: Fraction, length: int, rate: Fractio
         if highest_offset == len(run.offsets) - 1:  # It has no hole.
             stretches[run.pts] = Stretch(round(run.place), len(run.offsets), run.pts)
             first_uncovered = round(run.place) + len(run.offsets)
-    found = list(stretches.values())
-    logger.debug("Of the %d frames from %.3f s, these can be copied: %s.", length, start, found)
-    return found
+    return list(stretches.values())
 
 
 def copied(

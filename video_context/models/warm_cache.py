@@ -13,7 +13,8 @@ Model = TypeVar("Model")
 class WarmCache(Generic[Model]):
     """Holds the latest models of one role. Threads that want the same model wait for one load."""
 
-    def __init__(self, capacity: int = 1) -> None:
+    def __init__(self, role: str, capacity: int = 1) -> None:
+        self._role = role
         self._capacity = capacity
         self._models: dict[Hashable, Model] = {}
         self._lock = threading.Lock()
@@ -24,7 +25,7 @@ class WarmCache(Generic[Model]):
             if key in self._models:
                 model = self._models.pop(key)
             else:
-                logger.debug("Loading the model for %s.", key)
+                logger.debug("Loading the %s model.", self._role)
                 model = load()
             self._models[key] = model
             if len(self._models) > self._capacity:

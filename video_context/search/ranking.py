@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 _EPSILON = 1e-6
 _LITERAL_BONUS = 10  # more than any score, which puts the rows that hold the query as typed first
+_LOGGED_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -141,7 +142,22 @@ class Scorer:
         ranked = list(map(RankedRow, rows[order].tolist(), matched))
         literal_count = int(np.count_nonzero(is_literal))
         logger.debug("Of %d candidates %d match, and %d hold the query as typed.", len(rows), len(order), literal_count)
+        if logger.isEnabledFor(logging.DEBUG):
+            self._log_scores(rows, order[:_LOGGED_ROWS], score, words, meaning)
         return Shortlist(ranked, weak, literal_count, complete)
+
+    def _log_scores(self, rows: Array, best: Array, score: Array, words: _WordScores, meaning: _MeaningScores) -> None:
+        """Log the parts of the scores of the best rows, which are given as indexes into the scores."""
+        passages = self._lookup.passages(rows[best])
+        for index in best:
+            logger.debug(
+                "%.60r scores %.3f. It has %.0f%% of the query's words, and a cosine of %.3f, or %.3f in its context.",
+                passages[rows[index]].text,
+                score[index],
+                100 * words.own_coverage[index],
+                meaning.own_cosine[index],
+                meaning.smoothed[index],
+            )
 
     @cached_property
     def _literal_rows(self) -> Array:
@@ -257,11 +273,10 @@ class Scorer:
         threshold = self._calibration.weak_below
         matches_well = np.where(meaning.has_vector[best], strength >= threshold, coverage >= PARAMETERS.enough_coverage)
         logger.debug(
-            "Of the best rows, %d match well. The greatest strength is %.3f, against %.3f, and coverage is up to %.2f.",
+            "Of the best rows, %d match well. By meaning and words together they reach %.3f, where %.3f is needed.",
             np.count_nonzero(matches_well),
             strength.max(initial=0),
             threshold,
-            coverage.max(initial=0),
         )
         return not matches_well.any()
 

@@ -46,7 +46,7 @@ def _compare_by_meaning(
     index = catalog.vectors(lookup.db, TEXT_SPACE, choices.embed_identity(model_name))
     note = None
     if lacking := spaces.videos_lacking_vectors(lookup, index):
-        note = f"Without vectors for now, {lacking} can match by words only; see repair_embeddings."
+        note = f"{lacking} can match by words only, not by meaning; see repair_embeddings."
     if not query.whole or not (lookup.shards & index.usable).any():
         return None, note
     try:

@@ -32,7 +32,7 @@ class _NoEngineForLanguage(Exception):
     """No engine that reads the language can be loaded now. The message says why."""
 
 
-_engines: WarmCache[Engine] = WarmCache()
+_engines: WarmCache[Engine] = WarmCache("OCR")
 
 
 def load(settings: Settings, language: str | None, fetching: ModelProgress) -> tuple[Engine, str | None]:

@@ -91,11 +91,12 @@ class RapidOcr:
             return quick_text, quick_confidence
         roomy_width = max(native_width, _RAPID.roomy_pixels * len(quick_text))
         text, confidence = self._read(line, _RAPID.native_height, roomy_width)
-        message = "A line reads as %r (%.3f) at the quick height, and as %r (%.3f) at the native one."
-        logger.debug(message, quick_text, quick_confidence, text, confidence)
-        if confidence > quick_confidence - _RAPID.native_advantage:
-            return text, confidence
-        return quick_text, quick_confidence
+        kept, dropped = (text, confidence), (quick_text, quick_confidence)
+        if confidence <= quick_confidence - _RAPID.native_advantage:
+            kept, dropped = dropped, kept
+        if text != quick_text:
+            logger.debug("Of two readings of a line, %r (%.3f) is kept rather than %r (%.3f).", *kept, *dropped)
+        return kept
 
     def _read(self, line: Image, height: int, width: float) -> tuple[str, float]:
         size = min(_RAPID.widest_pixels, max(_RAPID.narrowest_pixels, round(width))), height

@@ -57,6 +57,8 @@ class TranscriptBuilder:
     def build(self, unfinished: Transcript | None) -> Iterator[TranscriptUpdate]:
         """Yield each state that is worth storing, the last of which is final. A Whisper run resumes `unfinished`."""
         captions = None if self._options.force_whisper else self._choice.best()
+        if not captions and not self._options.force_whisper:
+            logger.debug("The recording has no usable captions.")
         if captions:
             yield from self._from_captions(captions)
         elif self._options.only_captions:

@@ -297,7 +297,7 @@ def _decoded_window(window: Window, language: str, aligned: list[AlignedWord]) -
     return DecodedWindow(window, language, words, probabilities, loops)
 
 
-_warm_models = WarmCache[Whisper]()
+_warm_models = WarmCache[Whisper]("speech")
 
 
 def load(settings: Settings, fetching: ModelProgress) -> tuple[Whisper, str | None]:
