@@ -126,10 +126,12 @@ def _abilities(stored: Capabilities) -> None:
     if origin := ", ".join(filter(None, [transcript.source, transcript.detail, transcript.language])):
         speech += f" ({origin})"
     keyframes = text.counted(stored.frames.count, "keyframe")
-    searchable = "by words and by meaning" if stored.semantic_search.available else "by words only"
     click.echo(f"  speech   {speech}")
     click.echo(f"  screen   {keyframes}, {text.counted(stored.ocr.block_count, 'line')} of text")
-    click.echo(f"  search   {searchable}")
+    if stored.semantic_search.available:
+        click.echo("  search   by words and by meaning")
+    elif transcript.segment_count or stored.ocr.block_count:
+        click.echo("  search   by words only")
 
 
 @show_text.register

@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 _EPSILON = 1e-6
 _LITERAL_BONUS = 10  # more than any score, which puts the rows that hold the query as typed first
 _LOGGED_ROWS = 10
+_LOGGED_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
@@ -151,8 +152,8 @@ class Scorer:
         passages = self._lookup.passages(rows[best])
         for index in best:
             logger.debug(
-                "%.60r scores %.3f. It has %.0f%% of the query's words, and a cosine of %.3f, or %.3f in its context.",
-                passages[rows[index]].text,
+                "%r scores %.3f. It has %.0f%% of the query's words, and a cosine of %.3f, or %.3f in its context.",
+                passages[rows[index]].text[:_LOGGED_CHARACTERS],
                 score[index],
                 100 * words.own_coverage[index],
                 meaning.own_cosine[index],
