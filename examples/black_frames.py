@@ -17,7 +17,7 @@ class BlackFramesStage(EventStage):
     name = "black"
     reads = "picture"
 
-    def find_events(self, media: "StageMedia", video: Video) -> Iterator[Event]:
+    def find_events(self, media: StageMedia, video: Video) -> Iterator[Event]:
         if not media.picture:
             return
         black_since = None

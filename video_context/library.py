@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, overload
+from typing import Any, Concatenate, Self, overload
 
 from video_context.core import paging, settings
 from video_context.core.errors import failing_as
@@ -19,12 +19,8 @@ from video_context.notes import operations as notes
 from video_context.search import operations as search
 from video_context.videos import operations as videos
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
-WholeResult = TypeVar("WholeResult", bound=Result)
 
-
-def call(library: "Library", operation: Operation, arguments: dict[str, Any], paged: bool = False) -> Any:
+def call(library: Library, operation: Operation, arguments: dict[str, Any], paged: bool = False) -> Any:
     """Validate the arguments and run the operation. Every interface goes through here.
 
     A long result comes whole, or, if `paged`, cut to the size of one MCP reply.
@@ -42,15 +38,15 @@ def call(library: "Library", operation: Operation, arguments: dict[str, Any], pa
 
 
 @overload
-def _method(
+def _method[**Arguments, WholeResult: Result](
     function: Callable[Concatenate[Context, Arguments], Paged[WholeResult]],
-) -> Callable[Concatenate["Library", Arguments], WholeResult]: ...
+) -> Callable[Concatenate[Library, Arguments], WholeResult]: ...
 
 
 @overload
-def _method(
+def _method[**Arguments, Returned](
     function: Callable[Concatenate[Context, Arguments], Returned],
-) -> Callable[Concatenate["Library", Arguments], Returned]: ...
+) -> Callable[Concatenate[Library, Arguments], Returned]: ...
 
 
 def _method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -58,7 +54,7 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
     operation = OPERATIONS[function.__name__]
 
     @wraps(function)
-    def method(library: "Library", *values: Any, **named: Any) -> Any:
+    def method(library: Library, *values: Any, **named: Any) -> Any:
         # This raises Python's own TypeError for too many arguments. Unknown names are left for validation to explain.
         known = {name: value for name, value in named.items() if name in operation.parameters}
         inspect.signature(function).bind_partial(library.context, *values, **known)

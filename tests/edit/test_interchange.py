@@ -3,7 +3,6 @@
 from fractions import Fraction
 from xml.etree import ElementTree
 
-import opentimelineio as otio
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -21,6 +20,10 @@ CASES = {  # the rate, the embedded timecode, and the number of that frame
     "29.97": (Fraction(30000, 1001), "01:00:00:00", 108_000),
 }
 SPANS = [(0, 5, 30), (25, 60, 71), (50, 31, 45)]  # position, first frame, end
+
+
+def opentimelineio():
+    return pytest.importorskip("opentimelineio", reason="needs the dependency group otio, which takes a C++ compiler")
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -47,6 +50,7 @@ def case(request, lasting, tmp_path_factory):
 
 @pytest.mark.parametrize(("suffix", "adapter"), [("otio", "otio_json"), ("xml", "fcp_xml"), ("edl", "cmx_3600")])
 def test_opentimelineio_reads_back_the_same_frames(lasting, case, tmp_path, suffix, adapter):
+    otio = opentimelineio()
     edit, rate, first, source = case
     result = lasting.export_edit(edit, path := tmp_path / f"cut.{suffix}")
     timeline = otio.adapters.read_from_file(str(path), adapter, **({"rate": float(rate)} if suffix == "edl" else {}))
@@ -128,7 +132,7 @@ def source_ends(path):
                 found[0].append(end)
             found[1].append(end)
         return found
-    timeline = otio.adapters.read_from_file(str(path), **({"rate": 30} if path.suffix == ".edl" else {}))
+    timeline = opentimelineio().adapters.read_from_file(str(path), **({"rate": 30} if path.suffix == ".edl" else {}))
     return [
         [clip.source_range.end_time_exclusive().to_seconds() for clip in track.find_clips()]
         for track in (timeline.video_tracks()[0], timeline.audio_tracks()[0])
@@ -163,6 +167,7 @@ def test_an_edit_saved_with_too_long_a_source_is_cut_short_and_says_so(lasting, 
 
 @given(st.integers(0, 2_500_000), st.sampled_from([30000, 60000]), st.booleans())
 def test_timecode_agrees_with_opentimelineio_both_ways(frame, numerator, drop_frame):
+    otio = opentimelineio()
     rate = Fraction(numerator, 1001)
     written = timecode.format_timecode(frame, rate, drop_frame)
     assert written == otio.opentime.to_timecode(otio.opentime.RationalTime(frame, float(rate)), float(rate), drop_frame)

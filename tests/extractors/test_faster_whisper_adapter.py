@@ -42,7 +42,7 @@ def encoded(backend):
 def test_the_functions_take_the_arguments_that_are_passed_by_position(module, name, leading_parameters):
     try:
         function = attrgetter(name)(import_module(f"faster_whisper.{module}"))
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         pytest.fail(changed(f"{module}.{name} is gone"))
     expected = leading_parameters.split()
     assert list(inspect.signature(function).parameters)[: len(expected)] == expected, changed(f"{name}'s parameters")

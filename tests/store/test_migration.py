@@ -116,3 +116,12 @@ def test_a_read_only_index_is_migrated_in_a_copy(root, monkeypatch):
         notes = [note for key in passages.owners(db, "note") for note in passages.of_video(db, key, "note").values()]
         assert notes and all(note.ref.startswith("note-") for note in notes)
     assert {path: path.read_bytes() for path in root.glob("index.*")} == before
+
+
+def test_a_notebook_that_is_out_of_reach_is_not_taken_for_an_empty_one(library):
+    # A loop of links fails as a folder without permission does, and does so for root too.
+    path = library.context.notebook.path
+    path.parent.mkdir(parents=True)
+    path.symlink_to(path)
+    with refused("CACHE_WRITE_FAILED", "notebook.sqlite"):
+        library.list_notes()

@@ -35,7 +35,7 @@ _url = click.option(
 )
 
 
-def _one_command_options(command: options.Command) -> options.Command:
+def _one_command_options[Command: Callable[..., Any]](command: Command) -> Command:
     decorators: list[Callable[[Any], Any]] = [
         click.option(
             "-o",

@@ -2,20 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from inspect import Parameter
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
 from video_context.core.operations import OPERATIONS
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace output that is already there.")
 cluster = click.option("--cluster", metavar="ADDRESS", help="Do the work on the Dask cluster whose scheduler is there.")
 
 
-def from_operation(operation: str, *names: str) -> Callable[[Command], Command]:
+def from_operation[Command: Callable[..., Any]](operation: str, *names: str) -> Callable[[Command], Command]:
     """Give a command an option for each of those arguments of the operation, with its default and description."""
 
     def decorate(command: Command) -> Command:
@@ -26,7 +24,7 @@ def from_operation(operation: str, *names: str) -> Callable[[Command], Command]:
     return decorate
 
 
-def _option(parameter: Parameter) -> Callable[[Command], Command]:
+def _option[Command: Callable[..., Any]](parameter: Parameter) -> Callable[[Command], Command]:
     value_type, *metadata = get_args(parameter.annotation)
     description = next(each.description for each in reversed(metadata) if getattr(each, "description", None))
     flag = parameter.name.replace("_", "-")

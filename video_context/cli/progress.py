@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
@@ -16,13 +16,12 @@ from video_context.library import Library
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-Outcome = TypeVar("Outcome")
 _REFRESH_SECONDS = 0.25
 _MOST_BARS = 8
 _LABEL_CHARACTERS = 40
 
 
-def _bars() -> "Progress":
+def _bars() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -114,7 +113,7 @@ def follow_render(library: Library, state: edit_results.Render) -> edit_results.
     return state
 
 
-def retry_while_measuring(action: Callable[[], Outcome]) -> Outcome:
+def retry_while_measuring[Outcome](action: Callable[[], Outcome]) -> Outcome:
     """Call again for as long as a worker is still measuring what the call needs."""
     with _bars() as bars:
         task = None

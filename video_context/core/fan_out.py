@@ -4,18 +4,15 @@ import threading
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class FanOut(Generic[Item]):
+class FanOut[Item]:
     """Hands each item to `count` numbered consumers, and runs at most `ahead` items in front of the slowest.
 
     The producer runs while this is entered as a context, and until every consumer has been disconnected.
     """
 
-    def __init__(self, items: Generator[Item, None, None], count: int, ahead: int) -> None:
+    def __init__(self, items: Generator[Item], count: int, ahead: int) -> None:
         self._items = items
         self._ahead = ahead
         self._queues: dict[int, deque[Item]] = {consumer: deque() for consumer in range(count)}
@@ -24,7 +21,7 @@ class FanOut(Generic[Item]):
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._produce, name="fan-out", daemon=True)
 
-    def __enter__(self) -> "FanOut[Item]":
+    def __enter__(self) -> FanOut[Item]:
         self._thread.start()
         return self
 

@@ -7,14 +7,12 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from video_context.core import limits, schemas, text
 from video_context.core.errors import VideoContextError
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 ToolGroup = Literal["ingest", "search", "notes", "edit"]
 DEFAULT_TOOL_GROUPS: tuple[ToolGroup, ...] = ("ingest", "search", "notes", "edit")
@@ -122,7 +120,7 @@ def _place(location: tuple[int | str, ...]) -> str:
 OPERATIONS: dict[str, Operation] = {}
 
 
-def operation(
+def operation[Function: Callable[..., Any]](
     group: ToolGroup | None = None,
     *,
     read_only: bool = False,

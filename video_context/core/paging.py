@@ -2,18 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from video_context.core.results import Result
-
-PageResult = TypeVar("PageResult", bound=Result, covariant=True)
 
 _FIRST_GUESS_ITEMS = 100
 _SHRINK_MARGIN = 0.98  # Items differ in size, so a proportional cut aims a little lower.
 
 
 @dataclass(frozen=True)
-class Paged(Generic[PageResult]):
+class Paged[PageResult: Result]:
     """A result that lists items, and can be built with fewer of them.
 
     `first(count)` builds it with at most that many items in each of its lists, and with what tells the caller how to
@@ -28,7 +25,7 @@ class Paged(Generic[PageResult]):
         return self.first(self.item_count)
 
 
-def fit(paged: Paged[PageResult], most_bytes: int) -> PageResult:
+def fit[PageResult: Result](paged: Paged[PageResult], most_bytes: int) -> PageResult:
     """Build the result with about as many items as fit into that many bytes of JSON, and with at least one."""
 
     def build(count: int) -> tuple[PageResult, int]:

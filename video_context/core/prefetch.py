@@ -3,12 +3,9 @@
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
-def prefetch(items: Iterator[Item], count: int) -> Generator[Item, None, None]:
+def prefetch[Item](items: Iterator[Item], count: int) -> Generator[Item]:
     """Yield the items, while a thread works out the next `count` of them. None must not be among them."""
     pool = ThreadPoolExecutor(1)
     try:

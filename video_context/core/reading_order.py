@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
-from typing import TypeVar
 
 from video_context.core.records import Box
 
-Item = TypeVar("Item")
 _Extent = Callable[[Box], tuple[float, float]]  # where a box begins and ends along one axis
 
 
@@ -23,7 +21,7 @@ class ReadingOrderParameters:
 _ORDER = ReadingOrderParameters()
 
 
-def reading_order(items: list[Item], box: Callable[[Item], Box]) -> list[Item]:
+def reading_order[Item](items: list[Item], box: Callable[[Item], Box]) -> list[Item]:
     """Return the items in the order in which they are read. `box` gives the place of each.
 
     A block is split at its widest gap again and again: between columns if it has any, and otherwise between rows.
@@ -44,7 +42,7 @@ def reading_order(items: list[Item], box: Callable[[Item], Box]) -> list[Item]:
     return ordered
 
 
-def _split_at_widest_gap(
+def _split_at_widest_gap[Item](
     block: list[Item], box: Callable[[Item], Box], extent: _Extent, least_items: int
 ) -> tuple[float, list[Item], list[Item]]:
     """Return the gap, and the items before and after it. If there is no gap, there are none before it."""
@@ -61,7 +59,7 @@ def _split_at_widest_gap(
     return widest, ordered[:split], ordered[split:]
 
 
-def _row_by_row(block: list[Item], box: Callable[[Item], Box]) -> list[Item]:
+def _row_by_row[Item](block: list[Item], box: Callable[[Item], Box]) -> list[Item]:
     rows: list[list[Item]] = []
     row_bottom = 0.0  # of the row's first item
     for item in sorted(block, key=lambda item: _middle(box(item))):

@@ -100,7 +100,7 @@ def _decode(value: str, by_type: dict[Any, Schema]) -> Any:
         return value
     try:
         decoded = json.loads(value)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return value
     lists_text = by_type.get("array", {}).get("items", {}).get("type") == "string"
     if lists_text and not (isinstance(decoded, list) and all(isinstance(each, str) for each in decoded)):

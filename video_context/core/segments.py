@@ -151,7 +151,7 @@ def timed_words(segment: Segment) -> Iterator[Word]:
         seconds = timed.end - timed.start
         offsets = accumulate(map(len, pieces), initial=0)
         edges = [round(timed.start + seconds * offset / len(spelling), 3) for offset in offsets]
-        yield from map(Word, edges, edges[1:], pieces)
+        yield from map(Word, edges[:-1], edges[1:], pieces, strict=True)
 
 
 def whole_words(segment: Segment) -> list[Word]:

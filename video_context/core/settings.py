@@ -210,9 +210,7 @@ def _without(name: str, variables: Mapping[str, str]) -> dict[str, str]:
 
 def usable_cores() -> int:
     """Return the number of cores that this process can use, under an affinity mask or a container's quota."""
-    cores = os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
+    cores = os.process_cpu_count() or 1
     with suppress(OSError, ValueError):
         quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         return min(cores, math.ceil(int(quota) / int(period)))

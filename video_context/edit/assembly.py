@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import partial
 from itertools import pairwise, repeat
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,8 +33,6 @@ _SHORTEST_COPY_FRAMES = 30  # Below this, restarting the encoder costs more than
 _BLOCK_SECONDS = 2  # of sound that is read at a time
 _PREFETCHED_PIECES = 6
 
-Reader = TypeVar("Reader", PictureReader, MixReader)
-StreamKey = TypeVar("StreamKey")
 PictureStream = tuple[Path, int]
 SoundStreams = tuple[Path, tuple[audio.AlignedStream, ...]]
 
@@ -61,7 +59,7 @@ class _CopiedFrames(NamedTuple):
     length: int
 
 
-class _Readers(Generic[StreamKey, Reader]):
+class _Readers[StreamKey, Reader: (PictureReader, MixReader)]:
     """Keeps only the latest few readers open, so that memory does not grow with the number of sources."""
 
     def __init__(self, open_reader: Callable[[Path, StreamKey], Reader]) -> None:

@@ -78,7 +78,7 @@ class Edit:
         log = "\n".join(step.model_dump_json(exclude=measured) for step in self.steps)
         return hashlib.sha256(log.encode()).hexdigest()
 
-    def after(self, step: Step, key: str | None = None) -> "Edit":
+    def after(self, step: Step, key: str | None = None) -> Edit:
         """Return the edit with one more step, without saving it. Raises if the step is invalid."""
         later = Edit(self.id, self.name, [*self.steps, step], [*self.keys, key])
         _ = later.timeline  # Replaying the log is what validates the step.

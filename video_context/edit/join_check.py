@@ -199,7 +199,7 @@ def _click_db(mono: Samples, at: int, rate: int) -> float:
     """Return how far the largest step near sample `at` stands above the largest one further away."""
     near = round(PARAMETERS.click_seconds * rate)
     steps = np.abs(np.diff(mono[: 2 * at]))
-    usual = max(steps[: at - near].max(), steps[at + near :].max(), PARAMETERS.faint_amplitude)
+    usual = max(float(steps[: at - near].max()), float(steps[at + near :].max()), PARAMETERS.faint_amplitude)
     return float(20 * np.log10(steps[at - near : at + near].max() / usual + 1e-9))
 
 

@@ -77,7 +77,7 @@ def locate(db: Database, source: EditSource, progress: Progress) -> Path | None:
         with suppress(OSError):
             if _has_content(db, path, source, progress):
                 return path
-    if not local.exists(saved):
+    if not saved.exists():
         problem = f"{text.readable(saved)} is gone."
         raise VideoContextError("FILE_NOT_FOUND", problem, "If it was moved, ingest its new path.")
     raise changed_error(saved)

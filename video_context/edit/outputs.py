@@ -111,7 +111,7 @@ def check_free(order: RenderOrder, render_id: str) -> None:
 
 
 def _check_name(path: Path) -> None:
-    folder = next(parent for parent in path.parents if local.exists(parent))
+    folder = next(parent for parent in path.parents if parent.exists())
     try:
         (folder / path.name).lstat()
     except OSError as error:

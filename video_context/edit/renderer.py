@@ -26,7 +26,6 @@ from video_context.extractors.speech.sound_source import SoundSource, SpeechOpti
 from video_context.jobs.payloads import load_sources
 from video_context.jobs.reporter import Reporter
 from video_context.media import burn_in, ffmpeg, probe, writing
-from video_context.sources import local
 from video_context.sources.download import Download
 from video_context.sources.recording import LocalRecording
 from video_context.store import job_queue, quota
@@ -92,7 +91,7 @@ class Renderer:
             order.staging, assembly, size, self._written_sound, speech, reporter.progress
         )
         for path, (stamp, sha256) in self._local_files.items():  # It may have changed while it was read.
-            if paths.stamp(path) != stamp and (not local.exists(path) or self._sha256(path) != sha256):
+            if paths.stamp(path) != stamp and (not path.exists() or self._sha256(path) != sha256):
                 raise originals.changed_error(path)
         self._publish(self._receipt(assembly, verdict), sheet)
 

@@ -55,7 +55,7 @@ class RenderProblem(NamedTuple):
     detail: str
 
 
-def decibels(power: Samples) -> Levels:
+def decibels(power: Samples | np.float32) -> Levels:
     """Convert mean squares of samples to levels in dBFS."""
     return np.asarray(10 * np.log10(power + 10 ** (_NOTHING_DB / 10)))
 

@@ -38,7 +38,7 @@ else:
     TranscriptFormat = Literal[tuple(FORMATS)]
 
 
-def render(document: "Document", file_format: TranscriptFormat) -> bytes:
+def render(document: Document, file_format: TranscriptFormat) -> bytes:
     """Return the document as the bytes of a file in that format."""
     written: str | bytes = resolve_name(f"video_context.export.{FORMATS[file_format].writer}")(document)
     return written.encode() if isinstance(written, str) else written

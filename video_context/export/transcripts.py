@@ -13,7 +13,7 @@ from video_context.export.files import check_free, safe_name, save
 from video_context.export.format_table import FORMATS, TranscriptFormat, format_of, render
 from video_context.export.loading import load_document
 from video_context.export.results import ExportedFiles, TranscriptPage
-from video_context.sources import local, naming
+from video_context.sources import naming
 from video_context.store import stored_segments, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Video
@@ -115,7 +115,7 @@ def to_file(
     if with_slides and file_format == "md":
         check_free([_slide_folder(path)], overwrite)
     source = naming.source_path(video)
-    if source and local.exists(path) and local.exists(source) and path.samefile(source):
+    if source and path.exists() and source.exists() and path.samefile(source):
         raise VideoContextError("INVALID_ARGUMENT", "That is the video itself.", "Choose another name.")
     _write(load_document(db, video, span, file_format, with_slides), file_format, path)
     return ExportedFiles(files=[text.readable(path)], skipped=[])

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -88,7 +88,7 @@ def boundaries(feed: PictureFeed, duration: float, progress: Progress) -> list[B
     held: list[_Thumbnail] = []
     first_frame = 0  # the number of the first of those
     judged = 0  # how many of them were judged with the block before
-    with closing(prefetch(_batches(feed.thumbnails()), _BATCHES_AHEAD)) as batches:
+    with closing(prefetch(batched(feed.thumbnails(), _BATCH_FRAMES, strict=False), _BATCHES_AHEAD)) as batches:
         for batch in batches:
             held += batch
             latest_time, _ = batch[-1]
@@ -100,11 +100,6 @@ def boundaries(feed: PictureFeed, duration: float, progress: Progress) -> list[B
                 first_frame += stop - _MARGIN_FRAMES
                 judged = _MARGIN_FRAMES
     return found + _boundaries_among(held, first_frame, range(judged, len(held)))
-
-
-def _batches(thumbnails: Iterator[_Thumbnail]) -> Iterator[list[_Thumbnail]]:
-    while batch := list(islice(thumbnails, _BATCH_FRAMES)):
-        yield batch
 
 
 def _boundaries_among(thumbnails: list[_Thumbnail], first_frame: int, wanted: range) -> list[Boundary]:

@@ -71,7 +71,7 @@ def queue_ingests(running: RunningJob, sources: list[str], from_web: bool) -> No
 def _with_folders_listed(db: Database, sources: list[str]) -> Iterator[str]:
     for name in sources:
         path = local.as_path(name)
-        if local.exists(path) and path.is_dir():
+        if path.is_dir():
             yield from map(str, local.media_in(path, db.root))
         else:
             yield name

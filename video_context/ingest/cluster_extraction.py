@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from video_context.core import settings as configuration
@@ -17,8 +17,6 @@ from video_context.ingest.registry import STAGES
 from video_context.ingest.stage_media import Observer
 from video_context.jobs.cluster import Cluster
 from video_context.jobs.runner import storable_error
-
-Returned = TypeVar("Returned")
 
 # What decides the result travels with the task. Folders, programs and cookies are each machine's own.
 _SHARED_SETTINGS = {
@@ -86,7 +84,7 @@ class ClusterExtraction:
         """Have the machines delete the job's files."""
         self._cluster.notify(partial(_forget, self._job.token), None if self._lost_a_task else self._machines)
 
-    def _call(self, name: str, function: Callable[[], Returned], machine: str | None) -> tuple[Returned, str]:
+    def _call[Returned](self, name: str, function: Callable[[], Returned], machine: str | None) -> tuple[Returned, str]:
         try:
             result, ran_on = self._cluster.call(name, function, machine, partial(self._observer.progress, 0))
         except BaseException:

@@ -102,7 +102,7 @@ class LocalExtraction:
                 feed = PictureFeed(media.path, media.video)
         yield from self._extract(task, feed)
 
-    def _run_on_feed(self, task: Task, feed: PictureFeed) -> "Outcome":
+    def _run_on_feed(self, task: Task, feed: PictureFeed) -> Outcome:
         with closing(feed):
             return Outcome.collect(self._extract(task, feed))
 
@@ -125,7 +125,7 @@ class Outcome(NamedTuple):
     error: Exception | None
 
     @classmethod
-    def collect(cls, outputs: Iterable[Any]) -> "Outcome":
+    def collect(cls, outputs: Iterable[Any]) -> Outcome:
         """Run a task to its end."""
         collected = []
         try:

@@ -72,7 +72,7 @@ def seen_at(db: Database, video: Video, place: Origin) -> Video:
     if (
         transcript
         and transcript.captions_beside != place.locator
-        and not local.exists(paths.from_uri(transcript.captions_beside))
+        and not paths.from_uri(transcript.captions_beside).exists()
     ):
         captions = sidecars.find(paths.from_uri(place.locator))
         if captions.signature == transcript.captions_signature:

@@ -101,7 +101,7 @@ class JobSource:
 
     def hash_whole_file(self, only_if_doubtful: bool) -> None:
         """Hash a large file, which got its id from samples. It is doubtful if those equal another file's."""
-        if not self._path or videos.alias_after(self._db, self._key, "sha256:") or not local.exists(self._path):
+        if not self._path or videos.alias_after(self._db, self._key, "sha256:") or not self._path.exists():
             return
         if only_if_doubtful and local.identify(self._path).id == self.video.id:
             return

@@ -24,7 +24,7 @@ class StagesPayload(Payload):
     stages: list[str]
     options: StageOptions = StageOptions()
 
-    def merged_with(self, later: "StagesPayload") -> Self:
+    def merged_with(self, later: StagesPayload) -> Self:
         """Add what a second caller asks of a job that is under way. Forcing it would only do the work twice."""
         ours, theirs = self.options, later.options
         options = {

@@ -157,7 +157,7 @@ def prune(db: Database, notebook: Notebook, after: job_queue.Job | None = None) 
 def kept_as(notebook: Notebook, name: str) -> RetainedVideo | None:
     """Return the video that an id, a URL or a path stands for in the notebook."""
     path, bare = local.as_path(name), local.unquoted(name)
-    url = None if local.exists(path) else urls.as_url(bare)
+    url = None if path.exists() else urls.as_url(bare)
     return retained.find(notebook, urls.video_id(url) if url else text.clean(bare)) or retained.at(
         notebook, path.as_uri()
     )

@@ -53,7 +53,7 @@ class VideoState:
         """The version of each stage that has stored a result."""
         return stage_results.versions(self.db, self.video.key)
 
-    def is_outdated(self, stage: "Stage") -> bool:
+    def is_outdated(self, stage: Stage) -> bool:
         """Tell whether the stored result is that of an earlier version of the stage."""
         return self.versions.get(stage.name, stage.version) < stage.version
 
@@ -63,21 +63,21 @@ class StageContext(VideoState):
     """What a stage prepares and saves with, in the process that writes the index."""
 
     notebook: Notebook
-    stages: Mapping[str, "Stage"]  # the registry
+    stages: Mapping[str, Stage]  # the registry
     requested: list[str]  # the stages that the job is asked for
     job_id: int
     output_folder: Path  # holds the files that the stage wrote to its media's output_folder
     captions_signature: Callable[[], str]  # of the caption files beside the source
     on_rate_limit: Callable[[], None]  # to be called if the site refused something that the stage could do without
 
-    def invalidate_dependents(self, stage: "Stage") -> None:
+    def invalidate_dependents(self, stage: Stage) -> None:
         """Remove the results that were made from the stage's result, and those that were made from these."""
         for other in self.stages.values():
             if other.depends_on(stage):
                 other.invalidate(self.db, self.video)
                 self.invalidate_dependents(other)
 
-    def store(self, stage: "Stage", outputs: Iterable[Any]) -> None:
+    def store(self, stage: Stage, outputs: Iterable[Any]) -> None:
         """Save a stage's outputs in place of its earlier result, inside the caller's transaction."""
         if not stage.replaces_own_result:
             stage.clear(self.db, self.video)
@@ -126,7 +126,7 @@ class Stage(ABC):
         """What messages call its result."""
         return self.name
 
-    def depends_on(self, other: "Stage") -> bool:
+    def depends_on(self, other: Stage) -> bool:
         """Tell whether this stage's result is made from the other's."""
         return other.name in self.requires or other.name in self.uses
 
@@ -143,7 +143,7 @@ class Stage(ABC):
         return context.video
 
     @abstractmethod
-    def extract(self, media: "StageMedia", inputs: Any) -> Iterable[Any]:
+    def extract(self, media: StageMedia, inputs: Any) -> Iterable[Any]:
         """Yield the outputs, and report progress to `media`."""
 
     @abstractmethod
@@ -167,12 +167,12 @@ class EventStage(Stage):
         if "facts" not in vars(cls):
             cls.facts = (FactKind(cls.name, (cls.name,), cls._find),)
 
-    def extract(self, media: "StageMedia", inputs: Any) -> Iterable[list[Event]]:
+    def extract(self, media: StageMedia, inputs: Any) -> Iterable[list[Event]]:
         """Yield all of the events as one output."""
         yield list(self.find_events(media, inputs))
 
     @abstractmethod
-    def find_events(self, media: "StageMedia", video: Video) -> Iterable[Event]:
+    def find_events(self, media: StageMedia, video: Video) -> Iterable[Event]:
         """Yield the events that the media holds."""
 
     def save(self, context: StageContext, output: list[Event]) -> None:
@@ -197,12 +197,12 @@ class PassageStage(Stage):
     on_demand = False  # A search runs no stage, so the ingest has to.
     searchable = True
 
-    def extract(self, media: "StageMedia", inputs: Any) -> Iterable[list[Passage]]:
+    def extract(self, media: StageMedia, inputs: Any) -> Iterable[list[Passage]]:
         """Yield all of the passages as one output."""
         yield list(self.find_passages(media, inputs))
 
     @abstractmethod
-    def find_passages(self, media: "StageMedia", video: Video) -> Iterable[Passage]:
+    def find_passages(self, media: StageMedia, video: Video) -> Iterable[Passage]:
         """Yield the passages that the media holds, in order of time."""
 
     def save(self, context: StageContext, output: list[Passage]) -> None:

@@ -26,7 +26,7 @@ from video_context.ingest.results import (
 )
 from video_context.ingest.stage import VideoState
 from video_context.jobs import workers
-from video_context.sources import local, naming, sidecars
+from video_context.sources import naming, sidecars
 from video_context.store import batch_items, job_queue, quota, videos
 from video_context.store.database import Database
 from video_context.store.video_record import Origin, Video
@@ -169,7 +169,7 @@ def _transcript_notes(video: Video) -> list[str]:
     found = []
     for locator in [video.source.locator, *video.source.copies]:
         copy = paths.from_uri(locator)
-        if locator == transcript.captions_beside or not transcript.segment_count or not local.exists(copy):
+        if locator == transcript.captions_beside or not transcript.segment_count or not copy.exists():
             continue
         if sidecars.find(copy).signature not in ("", transcript.captions_signature):
             original = paths.from_uri(transcript.captions_beside)

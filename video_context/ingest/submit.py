@@ -87,9 +87,9 @@ class Submitter:
         path, bare = local.as_path(name), local.unquoted(name)
         if not bare:
             raise VideoContextError("INVALID_ARGUMENT", "The name is empty.", "Give a file, a folder or a URL.")
-        if local.exists(path) and path.is_dir():
+        if path.is_dir():
             return self.submit_batch([str(path)], text.readable(path.resolve().name))
-        if local.exists(path):
+        if path.exists():
             return self._submit_file(path, self.payload)
         if url := urls.as_url(bare):
             return self._submit_url(url)
@@ -106,7 +106,7 @@ class Submitter:
         sources = []
         for name in names:
             path = local.as_path(name)
-            sources.append(str(path) if local.exists(path) else name)
+            sources.append(str(path) if path.exists() else name)
         batch = naming.batch_id(sources)
         with self.db.writing():
             if job_queue.is_under_way(self.db, batch):

@@ -3,7 +3,7 @@
 from video_context.core import paths
 from video_context.core.records import Transcript
 from video_context.ingest.payloads import StageOptions
-from video_context.sources import local, sidecars
+from video_context.sources import sidecars
 from video_context.store.video_record import Video
 
 
@@ -39,7 +39,7 @@ def captions_changed(video: Video) -> bool:
     if not transcript or video.source.kind != "local":
         return False
     path = paths.from_uri(video.source.locator)
-    if not local.exists(path):
+    if not path.exists():
         return False
     signature = sidecars.find(path).signature
     if signature == transcript.captions_signature or transcript.whisper_forced:

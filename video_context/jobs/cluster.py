@@ -5,14 +5,13 @@ from collections.abc import Callable
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 from uuid import uuid4
 
 from video_context.core.errors import VideoContextError
 
 logger = logging.getLogger(__name__)
 
-Returned = TypeVar("Returned")
 
 _TASK_POLL_SECONDS = 0.5
 
@@ -27,7 +26,7 @@ class Cluster:
         """Return how many tasks the cluster can run at once, as it is now."""
         return int(sum(self._client.nthreads().values()))
 
-    def call(
+    def call[Returned](
         self, name: str, function: Callable[[], Returned], machine: str | None, keep_alive: Callable[[], None]
     ) -> tuple[Returned, str]:
         """Run a function on the cluster, and return its result with the address of the machine that ran it.
@@ -64,7 +63,7 @@ class Cluster:
                 self._client.run(function, workers=present, on_error="ignore")
 
 
-def _with_address(function: Callable[[], Returned]) -> tuple[Returned, str]:
+def _with_address[Returned](function: Callable[[], Returned]) -> tuple[Returned, str]:
     from distributed import get_worker
 
     return function(), get_worker().address

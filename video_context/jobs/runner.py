@@ -35,14 +35,14 @@ class RunningJob:
     job: job_queue.Job
     reporter: Reporter
     folder: Path  # for the job's own files; it goes when the job ends
-    cluster: "Cluster | None"  # where its heavy work is done, if not in this process
+    cluster: Cluster | None  # where its heavy work is done, if not in this process
 
 
 # For each kind's payload, the function that does the job and ends it with `job_queue.finish`, or raises.
 Handlers = Mapping[type[Payload], Callable[[RunningJob, Any], None]]
 
 
-def run(db: Database, job: job_queue.Job, handlers: Handlers, cluster: "Cluster | None" = None) -> None:
+def run(db: Database, job: job_queue.Job, handlers: Handlers, cluster: Cluster | None = None) -> None:
     """Run a job that this process has claimed. Whatever its handler raises becomes the job's error."""
     settings = payloads.settings_of(job)
     payload_type = next(each for each in handlers if each.kind == job.kind)

@@ -42,7 +42,7 @@ def is_reserved(slot: int | None) -> bool:
     return slot is not None and slot >= FIRST_RESERVED_SLOT
 
 
-def lock(root: Path, name: int | str, seconds: float) -> "BaseFileLock":
+def lock(root: Path, name: int | str, seconds: float) -> BaseFileLock:
     """Return the lock of a slot, or of another name. Taking it raises TimeoutError after that many seconds."""
     from filelock import FileLock
 
@@ -104,7 +104,7 @@ def _is_starting(root: Path, slot: int) -> bool:
     try:
         age = abs(time.time() - mark.stat().st_mtime)
         return age < _LONGEST_START_SECONDS and processes.is_alive(int(mark.read_text()))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -88,7 +88,7 @@ def _in_blocks(sound: Iterator[Samples], size: int) -> Iterator[Samples]:
 
 def read(
     path: Path, stream: int, start: float, end: float, damage: Damage, rate: int, channels: int | None
-) -> Generator[Samples, None, None]:
+) -> Generator[Samples]:
     """Yield consecutive pieces with a row for each sample, the first of which begins exactly at `start`.
 
     `channels` is 1 or 2 for a downmix, or None for the stream's own channels. Timecode is silenced.
@@ -122,7 +122,7 @@ def _timecode_channels(path: Path, _stamp: str | None, stream: int) -> tuple[boo
         for place in range(1, _READING.timecode_places):
             later = _timecode_at(path, stream, place * max(0, duration - 1) / (_READING.timecode_places - 1))
             if len(later) == len(flags):  # Otherwise the stream has ended, or has changed its layout.
-                flags = tuple(map(operator.and_, flags, later))
+                flags = tuple(map(operator.and_, flags, later, strict=True))
         logger.debug("The channels of stream %d that carry timecode throughout are %s.", stream, flags)
     return flags
 

@@ -78,7 +78,7 @@ def packets(container: InputContainer, *streams: Any) -> Iterator[Any]:
                     failures = 0
                     yield packet
             return
-        except (av.FFmpegError, IndexError):  # IndexError: damage made a stream appear that the header lacks
+        except av.FFmpegError, IndexError:  # IndexError: damage made a stream appear that the header lacks
             failures += 1
             logger.debug("A stretch of the file cannot be parsed (failure %d in a row).", failures)
 

@@ -90,7 +90,7 @@ class VideoDecoder:
 
 def pictures_from(
     path: Path, index: int, seconds: float, select_packets: Callable[[VideoDecoder], Iterable[Any]]
-) -> Generator[Picture, None, None]:
+) -> Generator[Picture]:
     """Yield pictures, beginning with one that is no later than `seconds`, or else with the stream's first.
 
     It seeks further and further back until it finds such a picture, so it yields at least one or raises.

@@ -83,7 +83,7 @@ class PictureFeed:
             if self._is_closed:
                 raise VideoContextError("INGEST_INTERRUPTED", "Reading the picture was stopped before its end.")
 
-    def _pictures(self, use: _Use) -> Generator[Picture, None, None]:
+    def _pictures(self, use: _Use) -> Generator[Picture]:
         with open_media(self._path) as container:
             decoder = VideoDecoder(container, self._stream, whole_pass=True)
             if use is _Use.THUMBNAILS:
@@ -112,7 +112,7 @@ class _SharedFeed(PictureFeed):
         super().close()
         self._source.disconnect(self._number)
 
-    def _pictures(self, use: _Use) -> Generator[Picture, None, None]:
+    def _pictures(self, use: _Use) -> Generator[Picture]:
         own_frame = _frame_cloner()
         for shared in self._source.read(self._number):
             # Samples fall on the same frames whichever other stages run.
@@ -144,7 +144,7 @@ def _frame_cloner() -> Callable[[av.VideoFrame], av.VideoFrame]:
     return clone
 
 
-def _decode_for_all(path: Path, stream: int, damage: Damage) -> Generator[_SharedPicture, None, None]:
+def _decode_for_all(path: Path, stream: int, damage: Damage) -> Generator[_SharedPicture]:
     with open_media(path) as container:
         decoder = VideoDecoder(container, stream, whole_pass=True)
         thinned: set[Any] = set()

@@ -22,7 +22,7 @@ class PictureReader:
         self._path = path
         self._index = index
         self._wanted_seconds = 0.0
-        self._stream: Generator[Picture, None, None] | None = None
+        self._stream: Generator[Picture] | None = None
         self._shown: Picture | None = None
         self._next: Picture | None = None
 
@@ -62,7 +62,7 @@ class SoundReader:
         self._index = index
         self._rate = rate
         self._channels = channels
-        self._stream: Generator[Samples, None, None] | None = None
+        self._stream: Generator[Samples] | None = None
         self._held = np.zeros((0, channels), np.float32)  # decoded, and not yet asked for
         self._position = 0  # of the first of those samples
 

@@ -54,7 +54,7 @@ def state(pin: Pin, home: Path) -> State:
         return "not_cached"
     try:
         intact = all(sha256(folder / name) == digest for name, digest in installed_hashes(pin, folder).items())
-    except (OSError, ValueError, KeyError, TypeError):
+    except OSError, ValueError, KeyError, TypeError:
         return "invalid"
     return "verified" if intact else "invalid"
 

@@ -3,14 +3,11 @@
 import logging
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
 
 logger = logging.getLogger(__name__)
 
-Model = TypeVar("Model")
 
-
-class WarmCache(Generic[Model]):
+class WarmCache[Model]:
     """Holds the latest models of one role. Threads that want the same model wait for one load."""
 
     def __init__(self, role: str, capacity: int = 1) -> None:

@@ -9,7 +9,6 @@ from video_context.core.records import Span, Verdict
 from video_context.notes.results import CheckedNote, NoteList
 from video_context.notes.staleness import NoteChecker
 from video_context.notes.subjects import written_about
-from video_context.sources import local
 from video_context.store import annotations
 from video_context.store.database import Database
 from video_context.store.notebook import Notebook
@@ -50,6 +49,6 @@ def list_notes(db: Database, notebook: Notebook, name: str | None, wanted: NoteF
 def read_cited_frame(notebook: Notebook, sha256: str) -> bytes:
     """Return the JPEG with that hash. Only letters and digits pass, so that the hash cannot name another file."""
     path = annotations.frame_path(notebook, sha256)
-    if not sha256.isalnum() or not local.exists(path):
+    if not sha256.isalnum() or not path.exists():
         raise VideoContextError("FILE_NOT_FOUND", "No note cites that frame.")
     return path.read_bytes()

@@ -17,7 +17,7 @@ def written_about(db: Database, notebook: Notebook, name: str | None) -> list[Su
     path = local.as_path(name)
     bare = local.unquoted(name)
     names = [text.clean(bare), path.as_uri()]
-    if local.exists(path) and path.is_file():
+    if path.is_file():
         identity = local.identify(path)
         known = naming.find(db, name, strict=False)
         names.append(known.id if known else identities.known_id(notebook, path, identity) or "")

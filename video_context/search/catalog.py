@@ -32,7 +32,7 @@ class Catalog:
     have one for each shard, and the rows of shard `i` are those from `offsets[i]` up to `offsets[i + 1]`.
     """
 
-    def __init__(self, db: Database, traits: Mapping[Kind, Traits], earlier: "Catalog | None") -> None:
+    def __init__(self, db: Database, traits: Mapping[Kind, Traits], earlier: Catalog | None) -> None:
         """Load the index as the caller's transaction sees it. What has not changed comes from the earlier catalog."""
         self.revision = search_index.revision(db)
         self._load_rows(db, earlier)
@@ -46,7 +46,7 @@ class Catalog:
         self._vector_indexes: dict[str, VectorIndex] = earlier._vector_indexes.copy() if earlier else {}
         self._loading_vectors = threading.Lock()
 
-    def _load_rows(self, db: Database, earlier: "Catalog | None") -> None:
+    def _load_rows(self, db: Database, earlier: Catalog | None) -> None:
         revisions = dict(sorted(search_index.shard_revisions(db).items()))
         layouts = earlier._unchanged_layouts(revisions) if earlier else {}
         for stored in search_index.layouts(db, [key for key in revisions if key not in layouts]):
@@ -103,7 +103,8 @@ class Catalog:
 
     def shard_of(self, rows: Array | int) -> Array:
         """Return the index of each row's shard."""
-        return self.offsets.searchsorted(np.asarray(rows), side="right") - 1
+        shards: Array = self.offsets.searchsorted(np.asarray(rows), side="right") - 1
+        return shards
 
     def kinds_of(self, rows: Array) -> list[Kind]:
         """Return the kind of each row."""

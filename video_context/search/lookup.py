@@ -28,7 +28,7 @@ class Lookup:
         self._kinds = frozenset(kinds)
         self._passages: dict[int, Passage] = {}
 
-    def restricted_to(self, kinds: Collection[Kind]) -> "Lookup":
+    def restricted_to(self, kinds: Collection[Kind]) -> Lookup:
         """Return a lookup in the same scope that covers only those kinds."""
         return self if self._kinds == frozenset(kinds) else Lookup(self.db, self.catalog, self.scope, kinds)
 

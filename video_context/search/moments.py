@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from itertools import batched
+from typing import NamedTuple
 
 from video_context.core.records import Kind, Span
 from video_context.core.words.phrases import Phrase
@@ -16,8 +16,6 @@ from video_context.search.retriever import Mention, Moment, Retriever, RowGroup
 _ROWS_AT_ONCE = 50  # of a ranking: few, since reading past its end starts a wider one
 _ITEMS_AT_ONCE = 2000  # that a retriever is given, which bounds the passages held in memory
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 Retrievers = Mapping[Kind, Retriever]
 
 
@@ -46,7 +44,7 @@ class _SortableMention(NamedTuple):
     span: Span
 
 
-def map_by_kind(
+def map_by_kind[Item, Output](
     retrievers: Retrievers,
     kinds: Sequence[Kind],
     items: Sequence[Item],
@@ -102,8 +100,7 @@ def _first_groups(
     """Return the first `count` groups of rows that each show one moment, and whether there is another."""
     groups: list[RowGroup] = []
     by_shard: dict[tuple[Kind, int], list[RowGroup]] = defaultdict(list)
-    remaining = iter(ranked_rows)
-    while batch := list(islice(remaining, _ROWS_AT_ONCE)):
+    for batch in batched(ranked_rows, _ROWS_AT_ONCE, strict=False):
         numbers = [each.row for each in batch]
         rows = arrays.as_rows(numbers)
         kinds = lookup.catalog.kinds_of(rows)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 else:
     KnownKind = Literal[retrievers.kind_names()]
 
-_searchers: "WeakKeyDictionary[Context, Searcher]" = WeakKeyDictionary()
+_searchers: WeakKeyDictionary[Context, Searcher] = WeakKeyDictionary()
 
 
 @operation("search", read_only=True)
@@ -69,7 +69,7 @@ def _scope(
     kind: Kind | None,
     start: a.Start,
     end: a.End,
-) -> "Scope":
+) -> Scope:
     from video_context.search import scope
 
     names = named if named is None or isinstance(named, list) else [named]
@@ -78,7 +78,7 @@ def _scope(
     return scope.resolve_scope(context.db, context.notebook, names, collection, kind, clock.parse_range(start, end))
 
 
-def _searcher(context: Context) -> "Searcher":
+def _searcher(context: Context) -> Searcher:
     """Return the library's searcher, which keeps its catalog in memory between calls."""
     from video_context.search.searcher import Searcher
 

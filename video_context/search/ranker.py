@@ -17,7 +17,7 @@ class Effort(NamedTuple):
     by_bits: int
     by_meaning: int
 
-    def times(self, factor: int) -> "Effort":
+    def times(self, factor: int) -> Effort:
         """Return an effort that keeps that many times as many."""
         return Effort(self.by_words * factor, self.by_bits * factor, self.by_meaning * factor)
 

@@ -139,8 +139,8 @@ class Scorer:
         if not weak:  # Beside good hits, the merely nearest passages are noise.
             order = order[by_words[order] | (meaning.smoothed[order] > related)]
         by_meaning = meaning.own_cosine > related
-        matched = map(_matched, by_words[order].tolist(), by_meaning[order].tolist())
-        ranked = list(map(RankedRow, rows[order].tolist(), matched))
+        matched = map(_matched, by_words[order].tolist(), by_meaning[order].tolist(), strict=True)
+        ranked = list(map(RankedRow, rows[order].tolist(), matched, strict=True))
         literal_count = int(np.count_nonzero(is_literal))
         logger.debug("Of %d candidates %d match, and %d hold the query as typed.", len(rows), len(order), literal_count)
         if logger.isEnabledFor(logging.DEBUG):

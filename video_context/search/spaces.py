@@ -23,7 +23,7 @@ class Calibration:
     weak_below: float = 0.673  # If no passage scores this much, nothing matches well.
 
     @classmethod
-    def for_model(cls, model: Pin | str) -> "Calibration":
+    def for_model(cls, model: Pin | str) -> Calibration:
         """Return the calibration in a pinned model's manifest, or the default for a user's own model."""
         return cls(**model.calibration) if isinstance(model, Pin) else cls()
 

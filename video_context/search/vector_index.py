@@ -45,7 +45,7 @@ class VectorIndex:
     """
 
     def __init__(
-        self, db: Database, space: str, model: str, extents: dict[int, ShardExtent], earlier: "VectorIndex | None"
+        self, db: Database, space: str, model: str, extents: dict[int, ShardExtent], earlier: VectorIndex | None
     ) -> None:
         """Load the bits of the shards in `extents`, but take those that have not changed from an earlier index."""
         self.model = model

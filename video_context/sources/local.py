@@ -78,11 +78,6 @@ def as_path(name: str | Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def exists(path: Path) -> bool:
-    """Tell whether a path exists. A name that is too long to be a path does not."""
-    return os.path.exists(path)  # noqa: PTH110  Path.exists raises on a name that is too long.
-
-
 def identify(path: Path) -> Identity:
     """Return a file's identity, from its whole content if it is small and from samples if it is large."""
     try:

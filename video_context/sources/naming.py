@@ -21,7 +21,7 @@ _REHASH_FOR_LINK_BYTES = 250_000_000
 def find(db: Database, name: str, strict: bool = True) -> Video | None:
     """Find a video by path, id or URL. An existing path wins; if `strict`, a change of its content is an error."""
     path, bare = local.as_path(name), local.unquoted(name)
-    if local.exists(path) and not path.is_dir():
+    if path.exists() and not path.is_dir():
         known = videos.find(db, path.as_uri())
         if known and known.source.stamp == paths.stamp(path):
             return known
@@ -43,7 +43,7 @@ def find(db: Database, name: str, strict: bool = True) -> Video | None:
 def find_batch(db: Database, name: str) -> str | None:
     """Return the id of the batch that a folder, a playlist's URL or an id names, if there is one."""
     path, bare = local.as_path(name), local.unquoted(name)
-    if local.exists(path):
+    if path.exists():
         batch = batch_id([str(path)])
     elif url := urls.as_url(bare):
         batch = urls.video_id(url)

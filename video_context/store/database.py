@@ -101,8 +101,12 @@ class Database:
             self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
     def exists(self) -> bool:
-        """Tell whether the database has been created, without creating it."""
-        return self.path.is_file() and self.value("PRAGMA user_version") > 0
+        """Tell whether the database has been created, without creating it. Raise OSError if that cannot be seen."""
+        try:
+            self.path.stat()  # Path.exists would take a database that is out of reach for one that is not there.
+        except FileNotFoundError, NotADirectoryError:
+            return False
+        return bool(self.value("PRAGMA user_version") > 0)
 
     def needs_migration(self) -> bool:
         """Tell whether the file is of an earlier format, which it stays only when it is opened for inspection."""

@@ -12,7 +12,7 @@ above those, which leaves their ids valid: the full-text index holds no text fro
 The functions that take ids apart also take numpy arrays of them.
 """
 
-from typing import Any, TypeVar
+from typing import Any
 
 _POSITION_BITS = 22
 _KIND_LOW_BITS = 2
@@ -27,8 +27,6 @@ MOST_PASSAGES = 1 << _POSITION_BITS  # in one shard
 MOST_KINDS = 1 << (_KIND_LOW_BITS + _KIND_HIGH_BITS)
 MOST_SPACES = 1 << _SPACE_BITS
 
-Ids = TypeVar("Ids", bound=Any)  # an int, or an array of int64
-
 
 def shard_id(owner: int, kind_number: int) -> int:
     """Return the id of the shard that holds an owner's passages of one kind."""
@@ -36,31 +34,32 @@ def shard_id(owner: int, kind_number: int) -> int:
     return (high << _KIND_HIGH_SHIFT) | (owner << _KIND_LOW_BITS) | low
 
 
-def owner_of(shard: Ids) -> Ids:
+# In the functions below, `Ids` is an int or an array of int64.
+def owner_of[Ids: Any](shard: Ids) -> Ids:
     """Return the key of the video or the subject that a shard belongs to."""
     owner: Ids = (shard >> _KIND_LOW_BITS) % (1 << _OWNER_BITS)
     return owner
 
 
-def kind_number_of(shard: Ids) -> Ids:
+def kind_number_of[Ids: Any](shard: Ids) -> Ids:
     """Return the number of a shard's kind."""
     number: Ids = (band_of(shard) << _KIND_LOW_BITS) | (shard % (1 << _KIND_LOW_BITS))
     return number
 
 
-def band_of(shard: Ids) -> Ids:
+def band_of[Ids: Any](shard: Ids) -> Ids:
     """Return a shard's band. Ids are ordered by band first, so an owner's shards are adjacent only within one."""
     band: Ids = shard >> _KIND_HIGH_SHIFT
     return band
 
 
-def first_passage(shard: Ids) -> Ids:
+def first_passage[Ids: Any](shard: Ids) -> Ids:
     """Return the id of a shard's first passage. The others follow it without gaps."""
     first: Ids = shard << _POSITION_BITS
     return first
 
 
-def split_passage_id(passage: Ids) -> tuple[Ids, Ids]:
+def split_passage_id[Ids: Any](passage: Ids) -> tuple[Ids, Ids]:
     """Return the id of a passage's shard, and its position there."""
     return passage >> _POSITION_BITS, passage & (MOST_PASSAGES - 1)
 

@@ -20,14 +20,14 @@ class Origin(Record):
     sha256: str | None = None
     growth_mark: str | None = None
 
-    def seen_at(self, locator: str, stamp: str | None) -> "Origin":
+    def seen_at(self, locator: str, stamp: str | None) -> Origin:
         """Return the same content at this place, with the earlier places kept as copies."""
         places = {self.locator: self.stamp, **self.copies}
         places.pop(locator, None)
         copies = dict(list(places.items())[:_MOST_COPIES])
         return self.model_copy(update={"locator": locator, "stamp": stamp, "copies": copies})
 
-    def at_hand(self) -> "Origin":
+    def at_hand(self) -> Origin:
         """Return the origin at the latest place whose file has not changed or gone, if there is one."""
         if not self.copies:
             return self

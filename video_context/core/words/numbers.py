@@ -242,7 +242,7 @@ def _ordinal_digits(value: str, language: str) -> list[str]:
 
 
 @cache
-def _speller(language: str) -> "RbnfEngine":
+def _speller(language: str) -> RbnfEngine:
     from unicode_rbnf import RbnfEngine
 
     return RbnfEngine.for_language(language)

@@ -16,7 +16,7 @@ class InterchangeFormat(NamedTuple):
     losses: set[Loss]  # what the format cannot hold, which the user is told if the edit uses it
     label: str | None = None  # for an extension that does not say what the format is
 
-    def write(self, sequence: "EditorSequence") -> str:
+    def write(self, sequence: EditorSequence) -> str:
         """Return the text of the file."""
         written: str = import_module(f"video_context.edit.interchange.{self.module}").write(sequence)
         return written

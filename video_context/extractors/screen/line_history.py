@@ -72,7 +72,7 @@ class _Appearance:
     votes: Counter[str] = field(default_factory=Counter)
     confidence: float = 0.0
     searchable: bool = True
-    earlier_tick: "_Appearance | None" = None  # of the same clock or counter
+    earlier_tick: _Appearance | None = None  # of the same clock or counter
 
     @property
     def text(self) -> str:

@@ -136,7 +136,7 @@ def _expanded(contour: Any) -> Quad:
     quarter_turns = round(degrees / 90)
     if quarter_turns % 2:
         width, height = height, width
-    angle = np.radians(degrees - 90 * quarter_turns)
+    angle = float(np.radians(degrees - 90 * quarter_turns))
     if abs(np.sin(angle)) * width < _RAPID.least_rise_pixels:
         angle = 0.0
     width += 1  # The contour runs through the middles of the outermost pixels.

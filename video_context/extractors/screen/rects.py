@@ -33,14 +33,14 @@ class Rect(NamedTuple):
         """The count of its pixels."""
         return max(0, self.width) * max(0, self.height)
 
-    def overlap(self, other: "Rect") -> int:
+    def overlap(self, other: Rect) -> int:
         """Return the count of the pixels that are in both."""
         down = min(self.bottom, other.bottom) - max(self.top, other.top)
         if down <= 0:
             return 0
         return down * max(0, min(self.right, other.right) - max(self.left, other.left))
 
-    def union(self, other: "Rect") -> "Rect":
+    def union(self, other: Rect) -> Rect:
         """Return the smallest rectangle that holds both."""
         return Rect(
             min(self.left, other.left),
@@ -49,11 +49,11 @@ class Rect(NamedTuple):
             max(self.bottom, other.bottom),
         )
 
-    def moved(self, across: int, down: int) -> "Rect":
+    def moved(self, across: int, down: int) -> Rect:
         """Return the rectangle at that offset."""
         return Rect(self.left + across, self.top + down, self.right + across, self.bottom + down)
 
-    def without_margins(self, divisor: int) -> "Rect":
+    def without_margins(self, divisor: int) -> Rect:
         """Return the rectangle less `height // divisor` rows at its top, and as many at its bottom."""
         margin = self.height // divisor
         return Rect(self.left, self.top + margin, self.right, self.bottom - margin)

@@ -4,8 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
+from itertools import batched, islice
 
 import numpy as np
 
@@ -35,12 +34,11 @@ class AlignmentParameters:
 
 PARAMETERS = AlignmentParameters()
 
-Outcome = TypeVar("Outcome")
 # Takes the model, the language, a run of segments and the sound of that run.
-SecondPass = Callable[[Whisper, str | None, list[Segment], Piece], Outcome]
+type SecondPass[Outcome] = Callable[[Whisper, str | None, list[Segment], Piece], Outcome]
 
 
-def map_runs(
+def map_runs[Outcome](
     transcript: list[Segment],
     sound: Iterator[Samples],
     process: Callable[[list[Segment], Piece], Outcome],
@@ -52,7 +50,7 @@ def map_runs(
     jobs = zip(runs, _sound_of_runs(runs, sound), strict=True)
     outcomes: list[Outcome] = []
     with ThreadPoolExecutor(workers) as pool:
-        while batch := list(islice(jobs, _QUEUED_RUNS_PER_WORKER * workers)):
+        for batch in batched(jobs, _QUEUED_RUNS_PER_WORKER * workers, strict=False):
             for outcome in pool.map(lambda job: process(*job), batch):
                 outcomes.append(outcome)
                 progress(len(outcomes) / len(runs))

@@ -101,9 +101,9 @@ class SoundSource:
         with failing_as("ASR_FAILED"):
             yield from transcribe.transcribe(sound, start, self._load, self.options.language, self._report_time)
 
-    def run_second_pass(
-        self, transcript: list[Segment], language: str | None, second_pass: align.SecondPass[align.Outcome]
-    ) -> list[align.Outcome]:
+    def run_second_pass[Outcome](
+        self, transcript: list[Segment], language: str | None, second_pass: align.SecondPass[Outcome]
+    ) -> list[Outcome]:
         """Run a second Whisper pass over segments that are already written, and return its outcome for each run."""
         if not transcript:
             return []

@@ -61,12 +61,12 @@ class TrackSurvey:
         """The length of its speech."""
         return _total_seconds(self.speech)
 
-    def seconds_apart_from(self, others: list["TrackSurvey"]) -> float:
+    def seconds_apart_from(self, others: list[TrackSurvey]) -> float:
         """Return the seconds of its speech during which none of the others has any."""
         their_speech = [span for other in others for span in other.speech]
         return _total_seconds(merge_spans(self.speech + their_speech)) - _total_seconds(merge_spans(their_speech))
 
-    def contains(self, part: "TrackSurvey") -> bool:
+    def contains(self, part: TrackSurvey) -> bool:
         """Tell whether all of the other track's sound is in this one: as a copy, or as part of a mix."""
         found = containment.is_contained(part.power, part.speech, self.power, part.presence_in[self.number])
         logger.debug(
@@ -74,11 +74,11 @@ class TrackSurvey:
         )
         return found
 
-    def is_tagged_differently(self, other: "TrackSurvey") -> bool:
+    def is_tagged_differently(self, other: TrackSurvey) -> bool:
         """Tell whether the file gives the two tracks different languages."""
         return bool(self.track.language and other.track.language and self.track.language != other.track.language)
 
-    def is_simultaneous_with(self, other: "TrackSurvey") -> bool:
+    def is_simultaneous_with(self, other: TrackSurvey) -> bool:
         """Tell whether the two tracks speak at the same moments, as versions of one programme do."""
         shared = self.speech_seconds - self.seconds_apart_from([other])
         shorter, longer = sorted([self.speech_seconds, other.speech_seconds])

@@ -59,7 +59,7 @@ def _pieces(samples: Samples, start: float) -> list[Piece]:
 
 
 def _normalize(samples: Samples) -> Samples:
-    return samples * (PARAMETERS.piece_rms / max(samples.std(), 1e-6))
+    return samples * (PARAMETERS.piece_rms / max(float(samples.std()), 1e-6))
 
 
 def _detect(samples: Samples, low: int, high: int, threshold: float) -> list[SampleRange]:

@@ -11,7 +11,7 @@ from functools import wraps
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from statistics import fmean
-from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import Concatenate, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,9 +57,6 @@ class DecodingParameters:
 
 PARAMETERS = DecodingParameters()
 
-Arguments = ParamSpec("Arguments")
-Returned = TypeVar("Returned")
-
 
 class EncodedWindow(NamedTuple):
     """A window of speech with the encoder's output for it, which can be decoded many times."""
@@ -90,7 +87,7 @@ class DecodedWindow(NamedTuple):
         (piece,) = self.window
         return piece
 
-    def by_piece(self) -> list["DecodedWindow"]:
+    def by_piece(self) -> list[DecodedWindow]:
         """Split the result into one for each piece. A word goes to the piece that holds its middle."""
         starts = [piece.start for piece in self.window]
         parts = [self._replace(window=(piece,), words=[], probabilities=[]) for piece in self.window]
@@ -126,13 +123,13 @@ class _Device:
         return WhisperBackend(self._location, cuda, self.workers, threads_per_worker)
 
 
-def _with_cpu_fallback(
-    method: "Callable[Concatenate[Whisper, Arguments], Returned]",
-) -> "Callable[Concatenate[Whisper, Arguments], Returned]":
+def _with_cpu_fallback[**Arguments, Returned](
+    method: Callable[Concatenate[Whisper, Arguments], Returned],
+) -> Callable[Concatenate[Whisper, Arguments], Returned]:
     """Repeat a computation on the CPU if the GPU fails in it, as when another program has taken its memory."""
 
     @wraps(method)
-    def run(whisper: "Whisper", /, *values: Arguments.args, **named: Arguments.kwargs) -> Returned:
+    def run(whisper: Whisper, /, *values: Arguments.args, **named: Arguments.kwargs) -> Returned:
         on_gpu = whisper._device.cuda
         try:
             return method(whisper, *values, **named)
@@ -165,7 +162,7 @@ class Whisper:
     def _backend(self) -> WhisperBackend:
         return self._device.backend
 
-    def with_glossary(self, terms: list[str]) -> "Whisper":
+    def with_glossary(self, terms: list[str]) -> Whisper:
         """Return a model that shares these weights, and prefers the given spellings."""
         model = copy(self)
         model._glossary = terms

@@ -42,7 +42,7 @@ class FillersStage(Stage):
     def prepare(self, context: StageContext) -> TranscriptInputs:
         return TranscriptInputs.read(context)
 
-    def extract(self, media: "StageMedia", inputs: TranscriptInputs) -> Iterator[_FillerResult]:
+    def extract(self, media: StageMedia, inputs: TranscriptInputs) -> Iterator[_FillerResult]:
         from video_context.extractors.speech import fillers
 
         runs = media.sound_for(inputs.video).run_second_pass(

@@ -76,7 +76,7 @@ class LevelsStage(Stage):
         FactKind("loudness", ("levels",), _find_loudness, _note_if_soundless),
     )
 
-    def extract(self, media: "StageMedia", video: Video) -> Iterator[bytes]:
+    def extract(self, media: StageMedia, video: Video) -> Iterator[bytes]:
         yield media.sound_for(video).levels()
 
     def save(self, context: StageContext, output: bytes) -> None:

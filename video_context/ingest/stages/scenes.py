@@ -45,7 +45,7 @@ class ScenesStage(Stage):
     reads = "picture"
     facts = (FactKind("scene", ("scenes",), _find_scenes),)
 
-    def extract(self, media: "StageMedia", _video: Video) -> Iterator[bytes]:
+    def extract(self, media: StageMedia, _video: Video) -> Iterator[bytes]:
         from video_context.extractors import scenes
 
         found = scenes.boundaries(media.picture, media.duration, media.observer.progress) if media.picture else None

@@ -88,7 +88,7 @@ class ScreenStage(Stage):
         spoken = transcript.speech_language if transcript else None
         return context.settings.ocr_language or context.options.language or spoken
 
-    def extract(self, media: "StageMedia", language: str | None) -> Iterator[_ScreenResult]:
+    def extract(self, media: StageMedia, language: str | None) -> Iterator[_ScreenResult]:
         if not media.picture:
             yield _ScreenResult(Screen(engine=None), [], [], [])
             return

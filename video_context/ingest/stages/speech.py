@@ -41,8 +41,8 @@ WHISPER = ModelNeed("asr", _choose_whisper, _try_whisper, "VCM_ASR_MODEL", ("mod
 class _Part(NamedTuple):
     """Updates that are stored together."""
 
-    plan: "TranscriptPlan"
-    updates: "list[TranscriptUpdate]"
+    plan: TranscriptPlan
+    updates: list[TranscriptUpdate]
 
 
 class SpeechStage(Stage):
@@ -69,7 +69,7 @@ class SpeechStage(Stage):
         assert state.video.transcript
         return transcript_state.why_stale(state.video, state.video.transcript, state.options)
 
-    def prepare(self, context: StageContext) -> "TranscriptPlan":
+    def prepare(self, context: StageContext) -> TranscriptPlan:
         from video_context.ingest import correction_rules, transcript_replacement
 
         corrections = annotations.corrections(context.notebook, None) if context.options.use_glossary else []
@@ -78,7 +78,7 @@ class SpeechStage(Stage):
             context.video.transcript, context.options, context.is_outdated(self), context.captions_signature(), glossary
         )
 
-    def extract(self, media: "StageMedia", plan: "TranscriptPlan") -> Iterator[_Part]:
+    def extract(self, media: StageMedia, plan: TranscriptPlan) -> Iterator[_Part]:
         from video_context.extractors.speech.transcript_builder import TranscriptBuilder
 
         updates = TranscriptBuilder(media.sound_source(plan.options)).build(plan.unfinished)

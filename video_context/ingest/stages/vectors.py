@@ -86,7 +86,7 @@ class VectorsStage(Stage):
         texts = [each for kind in kinds for each in indexing.texts_to_embed(passages.of_video(db, key, kind), kind)]
         return _Texts(model, kinds, list(dict.fromkeys(texts)))
 
-    def extract(self, media: "StageMedia", inputs: _Texts) -> Iterator[_Vectors]:
+    def extract(self, media: StageMedia, inputs: _Texts) -> Iterator[_Vectors]:
         from video_context.extractors import embedding
         from video_context.store import vector_encoding
 

@@ -53,7 +53,7 @@ class TranscriptInputs(NamedTuple):
     language: str | None
 
     @classmethod
-    def read(cls, context: StageContext) -> "TranscriptInputs":
+    def read(cls, context: StageContext) -> TranscriptInputs:
         """Read the whole transcript, with its corrections."""
         video = context.video
         assert video.transcript
@@ -83,7 +83,7 @@ class WordsStage(Stage):
             return inputs
         return inputs._replace(segments=[segment for segment in inputs.segments if not segment.words])
 
-    def extract(self, media: "StageMedia", inputs: TranscriptInputs) -> Iterator[list[Segment]]:
+    def extract(self, media: StageMedia, inputs: TranscriptInputs) -> Iterator[list[Segment]]:
         from video_context.extractors.speech import align
 
         runs = media.sound_for(inputs.video).run_second_pass(inputs.segments, inputs.language, align.align_segments)

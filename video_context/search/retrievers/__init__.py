@@ -23,6 +23,6 @@ def kind_names() -> tuple[Kind, ...]:
     return tuple(dict.fromkeys([*_LISTED_FIRST, *names]))
 
 
-def load_all() -> dict[Kind, "Retriever"]:
+def load_all() -> dict[Kind, Retriever]:
     """Import every retriever, and return one of each by its kind."""
     return {kind: importlib.import_module(f"{__name__}.{kind}").RETRIEVER(kind) for kind in kind_names()}
