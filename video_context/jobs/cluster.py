@@ -12,7 +12,6 @@ from video_context.core.errors import VideoContextError
 
 logger = logging.getLogger(__name__)
 
-
 _TASK_POLL_SECONDS = 0.5
 
 

@@ -101,9 +101,9 @@ class Database:
             self.query("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
     def exists(self) -> bool:
-        """Tell whether the database has been created, without creating it. Raise OSError if that cannot be seen."""
+        """Tell whether the database has been created, without creating it. Raise OSError if it is inaccessible."""
         try:
-            self.path.stat()  # Path.exists would take a database that is out of reach for one that is not there.
+            self.path.stat()  # Path.exists returns False on a permission error, as if there were no database.
         except FileNotFoundError, NotADirectoryError:
             return False
         return bool(self.value("PRAGMA user_version") > 0)

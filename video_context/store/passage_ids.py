@@ -34,7 +34,6 @@ def shard_id(owner: int, kind_number: int) -> int:
     return (high << _KIND_HIGH_SHIFT) | (owner << _KIND_LOW_BITS) | low
 
 
-# In the functions below, `Ids` is an int or an array of int64.
 def owner_of[Ids: Any](shard: Ids) -> Ids:
     """Return the key of the video or the subject that a shard belongs to."""
     owner: Ids = (shard >> _KIND_LOW_BITS) % (1 << _OWNER_BITS)
